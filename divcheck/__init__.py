@@ -1,0 +1,37 @@
+"""Compare heavy-tailed distributions with regularised divergences.
+
+Names load on first use, so that importing the package costs neither numba nor SymPy.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "ConvergenceError": "estimation.result",
+    "Estimate": "estimation.result",
+    "MMDMoreau": "divergences",
+    "W1Proximal": "divergences",
+    "W2Proximal": "divergences",
+    "check": "estimation.check",
+    "estimate": "estimation.estimate",
+    "finiteness": "symbolic.finiteness",
+    "fit_generator": "generators.fit",
+    "integrate": "estimation.integrate",
+    "particle_flow": "generators.flow",
+    "rate_study": "convergence.study",
+    "sample_complexity": "symbolic.rates",
+    "tail_index": "estimation.tail_index",
+}
+_MODULES = ("entropies", "io", "kernels", "laws", "plots", "tails", "testing")
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"{__name__}.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*_HOMES, *_MODULES])

@@ -1,0 +1,1 @@
+"""Rate studies: how fast the sample value approaches the population value."""

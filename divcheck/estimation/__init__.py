@@ -1,0 +1,1 @@
+"""Values, tails and tests, from samples and from laws."""

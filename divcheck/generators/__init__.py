@@ -1,0 +1,1 @@
+"""Particle flows, generative models and their scores."""

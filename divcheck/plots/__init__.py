@@ -1,0 +1,1 @@
+"""Figures. Each function draws on a matplotlib Axes."""

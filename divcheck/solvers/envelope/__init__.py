@@ -1,0 +1,1 @@
+"""The MMD-Moreau envelope of an f-divergence."""

@@ -1,0 +1,1 @@
+"""Transport with a free, penalised second marginal."""
