@@ -1,0 +1,155 @@
+"""Laws that look the same in every direction from their centre."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from divcheck import tails
+from divcheck.laws.base import (
+    IsotropicLaw,
+    LineLaw,
+    elementwise,
+    location,
+    probabilities,
+    real,
+    whole,
+)
+from divcheck.laws.radii import BallRadius, NormalRadius, StudentRadius
+from divcheck.samples import Array
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Centred(IsotropicLaw):
+    d: int = 1
+    loc: float | tuple[float, ...] = 0.0
+
+    def __post_init__(self) -> None:
+        d = whole(self.d, "d")
+        self._set(d=d, loc=location(self.loc, d))
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Scaled(_Centred):
+    scale: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set(scale=real(self.scale, "scale", above=0))
+
+
+@dataclass(frozen=True, kw_only=True)
+class StudentT(_Scaled):
+    """Density proportional to (1 + |x - loc|^2 / (nu scale^2))^(-(nu + d)/2); nu=1 is Cauchy.
+
+    >>> print(StudentT(d=2, nu=1.5).tail)
+    power tail with index 3/2
+    """
+
+    nu: tails.Exponent
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set(nu=tails.positive(self.nu, "nu"))
+
+    @property
+    def radius(self) -> LineLaw:
+        return StudentRadius(dimension=self.d, nu=self.nu, scale=self.scale)
+
+    @property
+    def regular(self) -> bool:
+        return True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Normal(_Scaled):
+    """Mean `loc` and covariance scale^2 I."""
+
+    @property
+    def radius(self) -> LineLaw:
+        return NormalRadius(dimension=self.d, scale=self.scale)
+
+    @property
+    def regular(self) -> bool:
+        return True
+
+
+@dataclass(frozen=True, kw_only=True)
+class UniformBall(_Scaled):
+    """Uniform on the ball of radius `scale` about `loc`."""
+
+    @property
+    def radius(self) -> LineLaw:
+        return BallRadius(order=self.d, scale=self.scale)
+
+    @property
+    def regular(self) -> bool:
+        return True
+
+
+@dataclass(frozen=True, kw_only=True)
+class PowerBall(_Scaled):
+    """Density proportional to |x - loc|^power on the ball of radius `scale` about `loc`."""
+
+    power: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set(power=real(self.power, "power", above=-self.d))
+
+    @property
+    def radius(self) -> LineLaw:
+        return BallRadius(order=self.d + self.power, scale=self.scale)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PointMass(_Centred):
+    """All the mass at `loc`. Its `logpdf` is +inf there and -inf elsewhere."""
+
+    @property
+    def radius(self) -> LineLaw:
+        return PointMass()
+
+    @property
+    def tail(self) -> tails.Bounded:
+        return tails.Bounded()
+
+    def _draw(self, n: int, rng: np.random.Generator) -> Array:
+        return np.tile(self.centre, (n, 1))
+
+    @elementwise
+    def cdf(self, x: Array) -> Array:
+        return np.heaviside(x - self._middle, 1)
+
+    @elementwise
+    def sf(self, x: Array) -> Array:
+        return 1 - self.cdf(x)
+
+    @elementwise
+    def logpdf(self, x: Array) -> Array:
+        return np.where(x == self._middle, np.inf, -np.inf)
+
+    @elementwise
+    def ppf(self, u: Array) -> Array:
+        return self._middle + 0 * probabilities(u)
+
+    isf = ppf
+
+    def intervals(self) -> tuple[tuple[float, float], ...]:
+        return (self.support(),)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Isotropic(_Centred):
+    """Any law on [0, inf) as the distance from `loc`, in a uniformly random direction."""
+
+    distance: LineLaw
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        law = self.distance
+        if not isinstance(law, LineLaw) or law.d != 1 or law.support()[0] < 0 or law.cdf(0.0) > 0:
+            raise ValueError(f"distance must be a divcheck law on (0, inf), got {law!r}.")
+
+    @property
+    def radius(self) -> LineLaw:
+        return self.distance

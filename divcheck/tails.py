@@ -1,0 +1,235 @@
+"""Descriptions of a law far from the origin, which is all that finiteness depends on.
+
+An *index* a is that of the survival function, P(|X| > r) ~ r^-a. In d dimensions the density
+exponent is beta = a + d. Every description but `Estimated` is exact knowledge.
+"""
+
+import math
+import numbers
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+Exponent = Any  # An int, a Fraction or a SymPy expression, once `exact` has seen it.
+
+
+def exact(value: Any, name: str = "value") -> Exponent:
+    """Read a number exactly, as it was written. Symbols and irrational SymPy numbers pass.
+
+    >>> exact(1.1), exact("3/2"), exact(2.0)
+    (Fraction(11, 10), Fraction(3, 2), 2)
+    """
+    try:
+        if hasattr(value, "free_symbols") and not (value.is_Rational or value.is_Float):
+            if value.free_symbols or value.is_real:
+                return value
+            raise ValueError
+        if not isinstance(value, numbers.Number | str) and not hasattr(value, "free_symbols"):
+            raise ValueError
+        text = str(value)
+        if not isinstance(value, numbers.Rational) and "e" in text.lower():
+            _refuse_huge_power(text)
+        ratio = Fraction(text)
+    except (ValueError, ZeroDivisionError):
+        raise ValueError(
+            f"{name} must be a finite number such as 2, 1.5 or 3/2, got {value!r}."
+        ) from None
+    return ratio.numerator if ratio.denominator == 1 else ratio
+
+
+def _refuse_huge_power(text: str) -> None:
+    if abs(int(text.lower().partition("e")[2])) > 400:  # Fraction would write out every digit.
+        raise ValueError
+
+
+def positive(value: Any, name: str) -> Exponent:
+    """`exact`, for a number that must be above zero."""
+    number = exact(value, name)
+    if not getattr(number, "free_symbols", None) and not number > 0:
+        raise ValueError(f"{name} must be positive, got {value}.")
+    return number
+
+
+@dataclass(frozen=True)
+class Power:
+    """In every direction, a density within constant factors of r^-(index+d) (ln r)^-log_power."""
+
+    index: Exponent
+    log_power: Exponent = 0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "index", positive(self.index, "A tail index"))
+        object.__setattr__(self, "log_power", exact(self.log_power, "log_power"))
+
+    def __str__(self) -> str:
+        correction = f" and log power {self.log_power}" if self.log_power != 0 else ""
+        return f"power tail with index {self.index}{correction}"
+
+
+@dataclass(frozen=True)
+class Lognormal:
+    """In every direction, -ln(density) is within constant factors of (ln r)^2."""
+
+    def __str__(self) -> str:
+        return "lognormal tail"
+
+
+@dataclass(frozen=True)
+class Light:
+    """In every direction, -ln(density) is within constant factors of r^shape."""
+
+    shape: Exponent
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "shape", positive(self.shape, "shape"))
+
+    def __str__(self) -> str:
+        names = {1: "exponential tail", 2: "Gaussian tail"}
+        return names.get(self.shape, f"tail like exp(-r^({self.shape}))")
+
+
+@dataclass(frozen=True)
+class Bounded:
+    """No mass beyond some radius."""
+
+    def __str__(self) -> str:
+        return "bounded support"
+
+
+@dataclass(frozen=True)
+class Estimated:
+    """A survival index of the radius that is known to lie in [low, high].
+
+    `high=inf` means that the tail may be lighter than any power, or bounded. Data without a
+    power tail have that, and a lower confidence bound as `low`.
+    """
+
+    low: float
+    high: float = math.inf
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.low <= self.high or self.high == 0:  # NaN fails too.
+            raise ValueError(
+                f"An index interval needs 0 <= low <= high and high > 0, "
+                f"got [{self.low}, {self.high}]."
+            )
+
+    def __str__(self) -> str:
+        if self.low == math.inf:
+            return "tail lighter than any power"
+        if self.high == math.inf:
+            return f"tail index at least {float(self.low):.3g}"
+        return f"tail index {float(self.low):.3g} to {float(self.high):.3g}"
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """Nothing is known about the tail."""
+
+    def __str__(self) -> str:
+        return "unknown tail"
+
+
+Radial = Power | Lognormal | Light | Bounded | Estimated | Unknown
+
+
+@dataclass(frozen=True)
+class Sides:
+    """A law on the line with its own tail on each side. A side without a tail is `Bounded()`."""
+
+    left: Radial
+    right: Radial
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.left, Radial) and isinstance(self.right, Radial)):
+            raise ValueError(f"Each side needs one tail, got {self.left!r} and {self.right!r}.")
+
+    def __str__(self) -> str:
+        return f"left: {self.left}; right: {self.right}"
+
+
+@dataclass(frozen=True)
+class Cone:
+    """A power tail on the cone where signs[i] * x[i] > 0, and no mass far out elsewhere.
+
+    A sign of 0 leaves its coordinate free, so (1, 1) is a quadrant and (1, 0) a half-plane.
+    """
+
+    index: Exponent
+    signs: tuple[int, ...]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "index", positive(self.index, "A tail index"))
+        object.__setattr__(self, "signs", tuple(self.signs))
+        if not self.signs or not set(self.signs) <= {-1, 0, 1}:
+            raise ValueError(f"signs must hold -1, 0 or 1 for each coordinate, got {self.signs}.")
+
+    def __str__(self) -> str:
+        return f"power tail with index {self.index} on the cone {self.signs}"
+
+
+@dataclass(frozen=True)
+class Product:
+    """Independent coordinates, each with its own tail and a density that is locally regular.
+
+    Regular means bounded, and bounded away from 0, on every bounded interval, as for Student-t.
+    Set `regular=False` where that is not known; fewer rules then apply.
+    """
+
+    factors: tuple[Radial | Sides, ...]
+    regular: bool = True
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "factors", tuple(self.factors))
+        if not self.factors or not all(isinstance(f, Radial | Sides) for f in self.factors):
+            raise ValueError(f"A product needs a tail for each coordinate, got {self.factors}.")
+
+    def __str__(self) -> str:
+        return "product of " + ", ".join(f"({factor})" for factor in self.factors)
+
+
+Tail = Radial | Sides | Cone | Product
+
+GAUSSIAN = Light(2)
+EXPONENTIAL = Light(1)
+_NAMED: dict[str, Radial] = {
+    "lognormal": Lognormal(),
+    "gaussian": GAUSSIAN,
+    "normal": GAUSSIAN,
+    "exponential": EXPONENTIAL,
+    "bounded": Bounded(),
+    "unknown": Unknown(),
+}
+
+
+def sides(tail: Radial | Sides) -> tuple[Radial, Radial]:
+    """The left and right tails of a law on the line."""
+    return (tail.left, tail.right) if isinstance(tail, Sides) else (tail, tail)
+
+
+def _parse_radial(text: str) -> Radial:
+    word = text.strip().lower()
+    if word in _NAMED:
+        return _NAMED[word]
+    low, dots, high = word.partition("..")
+    if dots:
+        return Estimated(exact(low), math.inf if high.strip() in ("", "inf") else exact(high))
+    return Power(word)
+
+
+def parse_tail(text: str) -> Radial | Sides:
+    """Read an index ("3/2"), an interval ("1.2..1.8"), a name, or "LEFT,RIGHT" for the line.
+
+    >>> print(parse_tail("bounded,3/2"))
+    left: bounded support; right: power tail with index 3/2
+    """
+    try:
+        parts = [_parse_radial(part) for part in text.split(",")]
+    except ValueError:
+        parts = []
+    if len(parts) not in (1, 2):
+        raise ValueError(
+            f"Cannot read the tail {text!r}. Give a positive index such as 3/2, an interval such "
+            f"as 1.2..1.8, one of {', '.join(_NAMED)}, or LEFT,RIGHT for the two sides of a line."
+        )
+    return parts[0] if len(parts) == 1 else Sides(*parts)
