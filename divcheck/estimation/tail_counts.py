@@ -1,0 +1,125 @@
+"""Reduce a sample to counts of the points beyond a ladder of distances.
+
+Counts treat ties, rounding, caps and weights alike, and cost the same at any sample size.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from divcheck.samples import Array
+
+_TIE = 1e-6  # Distances this close, relatively, differ by rounding: float32 data count too.
+_RANK_RATIO = 1.3  # Each rung has about this many times the points of the one above.
+_MOST_OUTLIERS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Ladder:
+    """Descending rungs. Step i runs from rung i + 1 up to rung i.
+
+    Of the points beyond the foot of a step, `ending` stop within it and `passing` go beyond.
+    With weights, these are effective numbers.
+    """
+
+    rungs: Array
+    rows: NDArray[np.int64]  # The number of points beyond each rung,
+    shares: Array  # and their share of the whole sample's weight.
+    ending: Array
+    passing: Array
+    capped: int
+    outliers: int
+
+    def top(self, steps: int) -> "Ladder":
+        rungs = slice(steps + 1)
+        return Ladder(
+            self.rungs[rungs],
+            self.rows[rungs],
+            self.shares[rungs],
+            self.ending[:steps],
+            self.passing[:steps],
+            self.capped,
+            self.outliers,
+        )
+
+
+def quantile(values: Array, weights: Array, level: float) -> float:
+    """The least value with `level` of the weight at or below it; midway to the next in a tie."""
+    if weights.min() == weights.max():
+        return float(np.quantile(values, level, method="averaged_inverted_cdf"))
+    order = np.argsort(values)
+    below = np.cumsum(weights[order])
+    at = np.searchsorted(below, level * below[-1] * np.array([1 - 1e-12, 1 + 1e-12]))
+    return float((values[order[np.minimum(at, len(order) - 1)]] / 2).sum())
+
+
+def deviations(points: Array, weights: Array) -> Array:
+    """The points less their median. With several columns, each is put on one robust scale."""
+    halves = points / 2  # The difference of two finite numbers can overflow.
+    centred = halves - [quantile(column, weights, 0.5) for column in halves.T]
+    if points.shape[1] == 1:
+        return np.asarray(2 * np.clip(centred, -8e307, 8e307))
+    for column in centred.T:
+        if (moved := column != 0).any():
+            column /= quantile(np.abs(column[moved]), weights[moved], 0.9)
+    return np.asarray(centred)
+
+
+def cap(signed: Array) -> float:
+    """The least distance at which a column's values pile up on their extreme, as at a limit."""
+    least = np.inf
+    for column in signed.T:
+        for side in (column, -column):
+            top = side.max()
+            piled = int((side == top).sum())
+            if top > 0 and 2 <= piled <= 0.2 * len(side):
+                rest = side[side < top]
+                if piled >= 2 * (rest == rest.max()).sum() + 1:
+                    least = min(least, top)
+    return float(least)
+
+
+def _count_outliers(radii: Array) -> int:
+    """How many of the largest distances are too far beyond the rest for any power tail."""
+    logs = np.log(radii[: min(40, int((radii > 0).sum()))])
+    spacings = -np.diff(logs) * np.arange(1, len(logs))  # Exponential, under a power tail.
+    for count in range(_MOST_OUTLIERS, 0, -1):
+        rest = spacings[count:]
+        if len(rest) >= 10 and np.count_nonzero(rest > _TIE) >= len(rest) / 2:
+            log_chance = -len(rest) * np.log1p(spacings[count - 1] / rest.sum())
+            if log_chance < np.log(1e-5):
+                return count
+    return 0
+
+
+def build_ladder(radii: Array, weights: Array, limit: float = np.inf) -> Ladder | None:
+    """Count the positive `radii`, all those from `limit` up as "at least this far".
+
+    None if they have no two distinct values. Rungs lie between the observed values, so that a
+    rounded value counts as the interval that it stands for.
+    """
+    order = np.argsort(-radii)
+    radii, weights = np.clip(radii[order], 0, limit), weights[order]
+    splits = np.flatnonzero(radii[1:] < radii[:-1] * (1 - _TIE)) + 1  # Points beyond each gap.
+    if len(splits) == 0:
+        return None
+    capped = int(splits[0]) if radii[0] == limit else 0
+    outliers = 0 if capped else _count_outliers(radii)
+    wanted = _RANK_RATIO ** np.arange(np.log(len(radii)) / np.log(_RANK_RATIO) + 1)
+    wanted = np.maximum(wanted, outliers + 1 if outliers else 1)
+    at = np.unique(np.minimum(np.searchsorted(splits, np.round(wanted)), len(splits) - 1))
+    rows = splits[at]
+    above, below = radii[rows - 1], radii[rows]
+    ties = np.diff(splits, prepend=0, append=len(radii)) > 1
+    rounded = ties[at] | ties[at + 1] | (below == 0)
+    rungs = np.where(rounded, above / 2 + below / 2, np.sqrt(above) * np.sqrt(below))
+    if not capped:  # That nothing lies beyond the farthest point is evidence too.
+        farthest = float(radii[outliers])
+        beyond = min(farthest * (farthest / float(rungs[0])), 1.7e308)
+        rungs, rows = np.insert(rungs, 0, beyond), np.insert(rows, 0, outliers)
+    mass, square = (np.cumsum(np.insert(w, 0, 0))[rows] for w in (weights, weights**2))
+    # Kish's effective number of points, per unit of weight, among those that reach each step.
+    density = mass[1:] / np.maximum(square[1:], 1e-300)
+    ending, passing = np.diff(mass) * density, mass[:-1] * density
+    return Ladder(rungs, rows, mass, ending, passing, capped, outliers)

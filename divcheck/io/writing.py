@@ -1,0 +1,51 @@
+"""Write points so that the reader gets every bit back."""
+
+import csv
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from io import StringIO
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from divcheck.samples import Array, as_points
+from divcheck.saving import replacing
+
+_NOT_WRITTEN = (".parquet", ".xlsx", ".xls", ".npz", ".gz")
+_ROWS_AT_ONCE = 50_000
+
+
+def write_points(
+    path: str | os.PathLike[str], points: ArrayLike, columns: Sequence[str] | None = None
+) -> None:
+    """Write .npy, .tsv or (for any other name) CSV, completely or not at all; "-" is stdout."""
+    array = as_points(points, "points")
+    names = list(columns or (f"x{at + 1}" for at in range(array.shape[1])))
+    if len(names) != array.shape[1]:
+        raise ValueError(f"columns must hold {array.shape[1]} names, got {len(names)}.")
+    suffix = Path(path).suffix.lower()
+    if suffix in _NOT_WRITTEN:
+        raise ValueError(f"{os.fspath(path)}: points are written as .csv, .tsv or .npy.")
+    blocks = _blocks(array, names, "\t" if suffix == ".tsv" else ",")
+    if os.fspath(path) == "-":
+        sys.stdout.writelines(blocks)
+        return
+    with replacing(path) as file:
+        if suffix == ".npy":
+            np.save(file, array, allow_pickle=False)
+        else:
+            file.writelines(block.encode() for block in blocks)
+
+
+def _blocks(points: Array, names: Sequence[str], sep: str) -> Iterator[str]:
+    # Spreadsheets run a cell that starts like a formula, unless an apostrophe leads it.
+    safe = [f"'{name}" if name.startswith(("=", "+", "-", "@")) else name for name in names]
+    quoting = csv.QUOTE_MINIMAL if all(name.isidentifier() for name in safe) else csv.QUOTE_ALL
+    header = StringIO()
+    csv.writer(header, delimiter=sep, lineterminator="\n", quoting=quoting).writerow(safe)
+    yield header.getvalue()
+    for start in range(0, len(points), _ROWS_AT_ONCE):
+        rows = points[start : start + _ROWS_AT_ONCE].tolist()
+        yield "".join(sep.join(map(repr, row)) + "\n" for row in rows)

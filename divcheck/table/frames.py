@@ -1,0 +1,102 @@
+"""Data frames and arrays, treated as files are."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from divcheck.samples import Array, as_points
+from divcheck.table.matching import select
+from divcheck.table.sheet import Column, Sheet, Table
+
+
+def as_tables(
+    samples: Mapping[str, Any],
+    columns: Sequence[str] | None = None,
+    weights: str | None = None,
+) -> list[Table]:
+    """Make tables with the same columns from frames, arrays or tables, keyed by their names.
+
+    Columns are matched by name; date and text columns are left out, with a note.
+
+    >>> import pandas as pd
+    >>> data = pd.DataFrame({"day": ["2024-01-31"], "b": [2.0], "a": [1.0]})
+    >>> x, y = as_tables({"x": pd.DataFrame({"A": [3], "B": [4]}), "y": data})
+    >>> y.points, y.notes
+    (array([[1., 2.]]), ("left out 'day' (dates)",))
+    """
+    sheets = [_sheet(values, name) for name, values in samples.items()]
+    return [
+        replace(
+            table,
+            weights=given.weights if table.weights is None else table.weights,
+            dates=given.dates,
+            notes=given.notes + table.notes,
+            source=given.source or table.source,
+        )
+        if isinstance(given, Table)
+        else table
+        for given, table in zip(samples.values(), select(sheets, columns, weights), strict=True)
+    ]
+
+
+def _sheet(values: Any, name: str) -> Sheet:
+    if isinstance(values, Table):
+        sheet = array_sheet(values.points, name, values.columns)
+    elif hasattr(values, "to_frame") or hasattr(values, "columns"):
+        sheet = frame_sheet(values.to_frame() if hasattr(values, "to_frame") else values, name)
+    else:
+        sheet = array_sheet(as_points(values, name), name)
+    return replace(sheet, place=lambda row: f"index {row}", is_file=False)
+
+
+def _row(row: int) -> str:
+    return f"row {row + 1}"
+
+
+def array_sheet(points: Array, source: str, names: Sequence[str] = ()) -> Sheet:
+    labels = names or [""] * points.shape[1]
+    columns = [Column(name, "number", x) for name, x in zip(labels, points.T, strict=True)]
+    return Sheet(source, columns, bool(names), _row)
+
+
+def frame_sheet(frame: Any, source: str, decimal: str | None = None) -> Sheet:
+    """The columns of a pandas, polars or Arrow frame. An index of dates dates the rows."""
+    import pandas as pd
+
+    if not isinstance(frame, pd.DataFrame):
+        frame = frame.to_pandas()
+    if frame.empty:
+        raise ValueError(f"{source} is empty.")
+    named = any(isinstance(name, str) and name for name in frame.columns)
+    columns = [
+        _column(str(name).strip() if named else "", series, decimal)
+        for name, series in frame.items()
+    ]
+    if not pd.api.types.is_numeric_dtype(frame.index.dtype) and frame.index.nlevels == 1:
+        index = _column(str(frame.index.name or "index"), frame.index.to_series(), decimal)
+        columns += [index] if index.kind == "date" else []
+    return Sheet(source, columns, named, _row)
+
+
+def _column(name: str, series: Any, decimal: str | None) -> Column:
+    import pandas as pd
+    import pyarrow as pa
+
+    from divcheck.table.cells import parse_columns
+
+    if isinstance(series.dtype, pd.PeriodDtype):
+        series = series.dt.to_timestamp()
+    if series.dtype.kind == "M":
+        stamps = pd.to_datetime(series, utc=True).dt.tz_localize(None)
+        return Column(name, "date", dates=stamps.to_numpy("datetime64[us]"))
+    if series.dtype.kind == "c":
+        return Column(name, "number", np.zeros(len(series)), doubt=(0, "is not a real number"))
+    if series.dtype.kind in "biuf":
+        values = series.to_numpy(np.float64, na_value=np.nan)
+        if series.dtype.kind == "b":  # As in a CSV file, where it reads True or False.
+            return Column(name, "text", values)
+        return Column(name, "empty" if np.isnan(values).all() else "number", values)
+    cells = pa.array(series.astype("string").fillna("").to_numpy(object), pa.string())
+    return parse_columns([name], [cells], decimal)[0]
