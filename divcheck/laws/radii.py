@@ -47,6 +47,9 @@ class StudentRadius(LineLaw):
     def tail(self) -> tails.Sides:
         return tails.Sides(tails.Bounded(), tails.Power(self.nu))
 
+    def support(self) -> tuple[float, float]:
+        return 0.0, math.inf  # Not from the quantiles, as nu may be a symbol.
+
     @property
     def _shapes(self) -> tuple[float, float]:
         return self.dimension / 2, float(self.nu) / 2

@@ -1,1 +1,1 @@
-"""The theorems as SymPy conditions, and the verdicts, regions and rates they give."""
+"""The theorems as SymPy conditions, and the verdicts that follow from them."""

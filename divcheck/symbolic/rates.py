@@ -1,0 +1,111 @@
+"""How fast the value on samples approaches the value on the laws."""
+
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any
+
+import sympy as sp
+
+from divcheck.divergences import W1Proximal
+from divcheck.symbolic import scopes
+from divcheck.symbolic.deciding import decide, published, resolve
+from divcheck.symbolic.problem import AnyDivergence, Problem, pose
+from divcheck.symbolic.rules import DERIVED, PAPER, Rule, truth
+from divcheck.symbolic.symbols import ABOVE_KL, CONJUGATE, Expr, a, b, d
+from divcheck.symbolic.theorems import EXTRAPOLATES
+from divcheck.symbolic.verdict import UNKNOWN, Verdict
+
+RATE = "proved"
+_LINE, _PLANE, _SPACE = sp.Eq(d, 1), sp.Eq(d, 2), d >= 3
+_ORDER = d / (d - 1)  # The moment that the empirical W1 distance needs for its rate, for d >= 3.
+
+
+def _rule(name: str, dimension: Expr, least_a: Expr, least_b: Expr, source: str) -> Rule:
+    return Rule(
+        name,
+        RATE,
+        dimension & ABOVE_KL & (a > least_a) & (b > least_b),
+        scopes.polynomial if source == PAPER else scopes.anything,
+        gist="the mean error falls at least this fast, with constants that are not known",
+        page="rates" if source == PAPER else "weaker-rates",
+        source=source,
+        assumes=EXTRAPOLATES,
+    )
+
+
+RULES = (
+    _rule("Proposition 3", _LINE, 2 * CONJUGATE + 4, 6 * CONJUGATE + 6, PAPER),
+    _rule("Proposition 2", _PLANE, 4 * CONJUGATE + 4, 8 * CONJUGATE + 8, PAPER),
+    _rule("Theorem 3", _SPACE, 2 * d * CONJUGATE, 2 * d * (CONJUGATE + 1), PAPER),
+    _rule("Weaker rate condition", _LINE | _PLANE, 2, 2 * CONJUGATE, DERIVED),
+    _rule("Weaker rate condition", _SPACE, _ORDER, _ORDER * CONJUGATE, DERIVED),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rate(Verdict):
+    """E|error| <= C1 r(m) + C2 r(n), with r(n) = n^-exponent, times ln n if `log_factor`.
+
+    The status is "proved" or "unknown"; then `exponent` is None, which does not mean no rate.
+    """
+
+    exponent: Fraction | None = None
+    log_factor: bool = False
+
+    @property
+    def formula(self) -> str | None:
+        """The rate as text, such as "n^(-1/2) ln n"."""
+        if self.exponent is None:
+            return None
+        return f"n^(-{self.exponent})" + " ln n" * self.log_factor
+
+    def to_dict(self) -> dict[str, Any]:
+        exponent = None if self.exponent is None else float(self.exponent)
+        rate = {"exponent": exponent, "log_factor": self.log_factor, "formula": self.formula}
+        return super().to_dict() | rate
+
+    @property
+    def headline(self) -> str:
+        return self.formula or super().headline
+
+    def _latex_headline(self) -> str:
+        if self.exponent is None:
+            return super()._latex_headline()
+        return rf"\textbf{{rate }} n^{{-{self.exponent}}}" + r" \ln n" * self.log_factor
+
+
+def judge(problem: Problem, *, paper_only: bool = False) -> Verdict:
+    """The verdict on a posed problem, with any free symbols still unsolved."""
+    if problem.d is None:
+        raise ValueError("A rate depends on the dimension; pass d.")
+    w1 = isinstance(problem.divergence, W1Proximal)
+    verdict = decide(published(RULES, paper_only) if w1 else (), problem, (RATE,))
+    if w1 and truth(ABOVE_KL, problem.spans) is not sp.false:
+        return verdict
+    return replace(verdict, reason="A rate is proved only for W1Proximal with α above 1.")
+
+
+def sample_complexity(
+    divergence: AnyDivergence,
+    p: Any = None,
+    q: Any = None,
+    *,
+    paper_only: bool = False,
+    **given: Any,
+) -> Rate:
+    """The proved rate at which the plug-in value converges, if there is one.
+
+    The other arguments (`d`, `beta1`, `beta2`, `names`) are those of `finiteness`.
+
+    >>> from divcheck import W1Proximal
+    >>> rate = sample_complexity(W1Proximal(alpha=2), d=3, beta1=16, beta2=22)
+    >>> rate.exponent, rate.rule
+    (Fraction(1, 3), 'Theorem 3')
+    """
+    problem = pose(divergence, p, q, **given)
+    verdict = resolve(judge(problem, paper_only=paper_only), problem)
+    dimension = problem.spans[d].low
+    if verdict.status == UNKNOWN or not dimension.is_Integer:
+        return Rate(**vars(verdict))
+    exponent = Fraction(1, max(int(dimension), 2))
+    return Rate(**vars(verdict), exponent=exponent, log_factor=dimension == 2)
