@@ -145,7 +145,7 @@ class Sides:
             raise ValueError(f"Each side needs one tail, got {self.left!r} and {self.right!r}.")
 
     def __str__(self) -> str:
-        return f"left: {self.left}; right: {self.right}"
+        return f"{self.left} on the left, {self.right} on the right"
 
 
 @dataclass(frozen=True)
@@ -202,8 +202,10 @@ _NAMED: dict[str, Radial] = {
 }
 
 
-def sides(tail: Radial | Sides) -> tuple[Radial, Radial]:
+def sides(tail: Tail) -> tuple[Radial, Radial]:
     """The left and right tails of a law on the line."""
+    if isinstance(tail, Cone | Product):
+        raise ValueError(f"A {tail} has no left and right side.")
     return (tail.left, tail.right) if isinstance(tail, Sides) else (tail, tail)
 
 
@@ -221,7 +223,7 @@ def parse_tail(text: str) -> Radial | Sides:
     """Read an index ("3/2"), an interval ("1.2..1.8"), a name, or "LEFT,RIGHT" for the line.
 
     >>> print(parse_tail("bounded,3/2"))
-    left: bounded support; right: power tail with index 3/2
+    bounded support on the left, power tail with index 3/2 on the right
     """
     try:
         parts = [_parse_radial(part) for part in text.split(",")]

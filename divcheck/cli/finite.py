@@ -89,8 +89,11 @@ def command(
     first = _describe(p, tail_p, options["beta1"], 0)
     second = _describe(q, tail_q, options["beta2"], 1)
     given = {name: _number(options.pop(name), name) for name in ("d", "beta1", "beta2")}
+    given["paper_only"] = options.pop("paper_only")
     if plot and any(options.values()):
-        raise click.UsageError("--plot draws all rules in R^d; drop --paper-only and embeddings.")
+        raise click.UsageError(
+            "--plot does not draw embeddings; give the intrinsic dimension as D."
+        )
     result = overview(divergence, first, second, **given, **options)
     if plot:
         _draw(plot, divergence, first, second, given)

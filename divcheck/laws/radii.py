@@ -19,8 +19,12 @@ def _beta_cdf(a: float, b: float, log_odds: Array) -> Array:
     leading = np.exp(a * log_odds - math.log(a) - special.betaln(a, b))
     trailing = -np.expm1(-b * log_odds - math.log(b) - special.betaln(a, b))
     small = special.expit(-np.abs(log_odds))
-    central = np.where(log_odds < 0, special.betainc(a, b, small), special.betaincc(b, a, small))
-    return np.select([log_odds < _LOG_TINY, log_odds > -_LOG_TINY], [leading, trailing], central)
+    # SciPy's betaincc loses digits close to 1, where the subtraction is safe.
+    rest = special.betainc(b, a, small)
+    upper = np.where(rest < 0.5, 1 - rest, special.betaincc(b, a, small))
+    central = np.where(log_odds < 0, special.betainc(a, b, small), upper)
+    extreme = [log_odds < _LOG_TINY, log_odds > -_LOG_TINY]
+    return np.asarray(np.select(extreme, [leading, trailing], central))
 
 
 def _beta_log_odds(a: float, b: float, u: Array) -> Array:
@@ -32,7 +36,8 @@ def _beta_log_odds(a: float, b: float, u: Array) -> Array:
         special.logit(special.betaincinv(a, b, u)),
         -special.logit(special.betainccinv(b, a, u)),
     )
-    return np.select([leading < _LOG_TINY, trailing > -_LOG_TINY], [leading, trailing], central)
+    extreme = [leading < _LOG_TINY, trailing > -_LOG_TINY]
+    return np.asarray(np.select(extreme, [leading, trailing], central))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -114,7 +114,8 @@ class Elliptical(_Wrapper):
         return True
 
     def _draw(self, n: int, rng: np.random.Generator) -> Array:
-        return self.loc + self.standard.sample(n, rng) @ np.linalg.cholesky(self.matrix).T
+        sheared = self.standard.sample(n, rng) @ np.linalg.cholesky(self.matrix).T
+        return np.asarray(self.loc + sheared)
 
 
 def _elliptical(nu: float, loc: Any, matrix: Array) -> Law:
@@ -131,7 +132,7 @@ def as_law(law: Any) -> Law:
 
     >>> from scipy import stats
     >>> print(as_law(stats.lomax(1.5)).tail)
-    left: bounded support; right: power tail with index 3/2
+    bounded support on the left, power tail with index 3/2 on the right
     """
     if isinstance(law, Law):
         return law

@@ -37,17 +37,20 @@ _STRIP = 0.12  # The share of an axis that stands for tails lighter than any pow
 _X, _Y = sp.symbols("x y", positive=True)
 
 
-def _phases(divergence: AnyDivergence, p: Any, q: Any, d: Expr, x: Array, y: Array) -> Array:
+def _phases(
+    divergence: AnyDivergence, p: Any, q: Any, problem: Problem, x: Array, y: Array
+) -> Array:
     """Positions in PHASES on the grid x by y, from verdicts that leave _X and _Y free."""
 
     def holds(condition: Expr) -> Any:
         grid = sp.lambdify((_X, _Y), condition, "numpy")(*np.meshgrid(x, y))
         return np.broadcast_to(grid, (len(y), len(x)))
 
-    value = finiteness(divergence, p, q, d=d).conditions
+    given: dict[str, Any] = {"d": problem.d, "paper_only": problem.paper_only}
+    value = finiteness(divergence, p, q, **given).conditions
     finite = holds(value[FINITE])
-    lost = holds(estimability(divergence, p, q, d=d).conditions[NOT_ESTIMABLE])
-    rate = holds(sample_complexity(divergence, p, q, d=d).condition)
+    lost = holds(estimability(divergence, p, q, **given).conditions[NOT_ESTIMABLE])
+    rate = holds(sample_complexity(divergence, p, q, **given).condition)
     return np.select([rate, finite & lost, finite, holds(value[INFINITE])], [4, 2, 3, 1], 0)
 
 
@@ -170,7 +173,7 @@ def plot_phase(
     columns = list(zip((tails.Power(_X), _light(problem.first)), across.grids(), strict=True))
     rows = zip((tails.Power(_Y), _light(problem.second)), up.grids(), strict=True)
     blocks = [
-        [_phases(divergence, first, second, problem.d, x, y) for first, x in columns]
+        [_phases(divergence, first, second, problem, x, y) for first, x in columns]
         for second, y in rows
     ]
     ax, d = style.axes(ax, (6, 5)), across.d
@@ -216,7 +219,7 @@ def plot_alpha(
         _with_heaviest(problem.first, t) for t in (tails.Power(_Y), tails.Estimated(math.inf))
     )
     blocks = [
-        _phases(free, first, problem.second, problem.d, alphas, y)
+        _phases(free, first, problem.second, problem, alphas, y)
         for first, y in zip(firsts, up.grids(), strict=True)
     ]
     ax = style.axes(ax, (6, 5))

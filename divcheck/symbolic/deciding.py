@@ -14,10 +14,6 @@ from divcheck.symbolic.symbols import Expr
 from divcheck.symbolic.verdict import UNKNOWN, Verdict
 
 
-def published(rules: Sequence[Rule], paper_only: bool) -> list[Rule]:
-    return [rule for rule in rules if not (paper_only and rule.source == DERIVED)]
-
-
 def _margin(relations: list[Expr], problem: Problem) -> Fraction | float | None:
     slacks = [slack(r).xreplace(corner(r, problem.spans)) for r in relations]
     if not slacks or any(value.free_symbols for value in slacks):
@@ -70,7 +66,8 @@ def _undecided(rules: Sequence[Rule], problem: Problem, statuses: Sequence[str])
         rule, reason = "intervals too wide", f"The index intervals do not decide it ({known})"
     else:
         wishes = _lacking(in_favour, problem, reachable=False)
-        rule, reason = "no rule applies", f"No proved rule applies ({known})"
+        kind = "rule of the papers" if problem.paper_only else "proved rule"
+        rule, reason = "no rule applies", f"No {kind} applies ({known})"
     goal = "a rate" if len(statuses) == 1 else f'"{statuses[0]}"'
     needs = f"; {goal} needs {', or '.join(wishes[:2])}" if wishes else ""
     return Verdict(
@@ -87,7 +84,8 @@ def decide(rules: Sequence[Rule], problem: Problem, statuses: Sequence[str]) -> 
 
     If only free symbols stand in the way, the verdict carries the conditions on them.
     """
-    rules = [rule for rule in rules if rule.scope(problem)]
+    allowed = (rule for rule in rules if not (problem.paper_only and rule.source == DERIVED))
+    rules = [rule for rule in allowed if rule.scope(problem)]
     pending = []
     for rule in rules:
         for clause in rule.clauses:
@@ -125,13 +123,14 @@ def resolve(verdict: Verdict, problem: Problem) -> Verdict:
     if not problem.free_symbols:
         return verdict
     conditions = verdict.conditions
-    if len(problem.free_symbols) > 1:
+    free = set().union(*(c.free_symbols for c in conditions.values())) or problem.free_symbols
+    if len(free) > 1:
         texts = {
             s: (wording.formula(c), sp.latex(c)) for s, c in conditions.items() if c != sp.false
         }
         return _worded(verdict, texts)
-    (x,) = problem.free_symbols
-    domain = regions.solve(problem.domain, x) & regions.allowed(x)
+    (x,) = free
+    domain = regions.solve(problem.domain(x), x) & regions.allowed(x)
     if x == problem.d:
         domain &= sp.Naturals
     if domain.is_empty:

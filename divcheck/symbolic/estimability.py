@@ -5,7 +5,7 @@ from typing import Any
 import sympy as sp
 
 from divcheck.divergences import MMDMoreau, Proximal
-from divcheck.symbolic.deciding import decide, published, resolve
+from divcheck.symbolic.deciding import decide, resolve
 from divcheck.symbolic.problem import AnyDivergence, pose
 from divcheck.symbolic.rules import Rule
 from divcheck.symbolic.symbols import BELOW_KL, FROM_KL, LOG_MOMENT, NO_MOMENT
@@ -52,18 +52,11 @@ ENVELOPE = (
 )
 
 
-def estimability(
-    divergence: AnyDivergence,
-    p: Any = None,
-    q: Any = None,
-    *,
-    paper_only: bool = False,
-    **given: Any,
-) -> Verdict:
+def estimability(divergence: AnyDivergence, p: Any = None, q: Any = None, **given: Any) -> Verdict:
     """Decide whether the plug-in value is "estimable" or "not estimable", or say "unknown".
 
-    The other arguments (`d`, `beta1`, `beta2`, `names`) are those of `finiteness`. Two equal
-    Cauchy laws have divergence 0, which is finite but not estimable:
+    The other arguments (`d`, `beta1`, `beta2`, `paper_only`, `names`) are those of `finiteness`.
+    Two equal Cauchy laws have divergence 0, which is finite but not estimable:
 
     >>> from divcheck import W1Proximal, laws
     >>> estimability(W1Proximal(), laws.StudentT(nu=1), laws.StudentT(nu=1)).status
@@ -73,5 +66,5 @@ def estimability(
     rules: tuple[Rule, ...] = ()
     if isinstance(divergence, Proximal | MMDMoreau):
         rules = ENVELOPE if isinstance(divergence, MMDMoreau) else PROXIMAL
-    verdict = decide(published(rules, paper_only), problem, (ESTIMABLE, NOT_ESTIMABLE))
+    verdict = decide(rules, problem, (ESTIMABLE, NOT_ESTIMABLE))
     return resolve(verdict, problem)

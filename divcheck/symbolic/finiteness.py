@@ -7,12 +7,13 @@ from typing import Any
 from divcheck.divergences import MMDMoreau
 from divcheck.plain import AlphaDivergence, Wasserstein
 from divcheck.symbolic import theorems
-from divcheck.symbolic.deciding import decide, published, resolve
-from divcheck.symbolic.problem import AnyDivergence, Problem, intrinsic, pose
+from divcheck.symbolic.deciding import decide, resolve
+from divcheck.symbolic.problem import AnyDivergence, Overlap, Problem, intrinsic, pose
 from divcheck.symbolic.rules import DERIVED, Rule
 from divcheck.symbolic.splitting import combine, split
 from divcheck.symbolic.theorems import FINITE, INFINITE
 from divcheck.symbolic.verdict import UNKNOWN, Verdict
+from divcheck.symbolic.wording import fill
 
 EMBEDDINGS = ("lipschitz", "bi-lipschitz")
 
@@ -44,11 +45,19 @@ def _embedded(rules: Sequence[Rule], embedding: str) -> list[Rule]:
     ]
 
 
-def judge(problem: Problem, rules: Sequence[Rule], *, by_pieces: bool = True) -> Verdict:
+def judge(problem: Problem, rules: Sequence[Rule]) -> Verdict:
     """The verdict on a posed problem, with any free symbols still unsolved."""
     whole = decide(rules, problem, (FINITE, INFINITE))
-    pieces = split(problem) if by_pieces and whole.status == UNKNOWN else None
+    pieces = split(problem) if whole.status == UNKNOWN and not problem.paper_only else None
     return combine(whole, pieces, lambda piece: judge(piece, rules)) if pieces else whole
+
+
+def _explained(verdict: Verdict, problem: Problem) -> Verdict:
+    plain = isinstance(problem.divergence, AlphaDivergence) and problem.overlap is Overlap.UNKNOWN
+    if not plain or verdict.status != UNKNOWN:
+        return verdict
+    note = fill("Tails cannot prove it finite, as {P} may have mass where {Q} has none.", problem)
+    return replace(verdict, reason=f"{verdict.reason} {note}")
 
 
 def finiteness(
@@ -82,6 +91,7 @@ def finiteness(
     rules = rules_for(divergence)
     if intrinsic_dim is not None or embedding is not None:
         d, rules = intrinsic(d, intrinsic_dim), _embedded(rules, embedding or EMBEDDINGS[0])
-    problem = pose(divergence, p, q, d=d, beta1=beta1, beta2=beta2, names=names)
-    verdict = judge(problem, published(rules, paper_only), by_pieces=not paper_only)
-    return resolve(verdict, problem)
+    problem = pose(
+        divergence, p, q, d=d, beta1=beta1, beta2=beta2, paper_only=paper_only, names=names
+    )
+    return _explained(resolve(judge(problem, rules), problem), problem)

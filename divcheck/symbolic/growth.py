@@ -49,4 +49,6 @@ def growth_exponent(
     1/4
     """
     problem = pose(divergence, p, q, **given)
-    return _exponent(problem) if isinstance(divergence, Proximal) else None
+    return (
+        _exponent(problem) if isinstance(divergence, Proximal) and not problem.paper_only else None
+    )

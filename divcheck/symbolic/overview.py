@@ -28,9 +28,8 @@ class Overview:
         return self.verdict.status == FINITE and bool(sampled and sampled.status == NOT_ESTIMABLE)
 
     def to_dict(self) -> dict[str, Any]:
-        rest = {
-            name: part.to_dict() for name, part in (*self.related.items(), *self.alphas.items())
-        }
+        parts: dict[str, Verdict | AlphaRange] = {**self.related, **self.alphas}
+        rest = {name: part.to_dict() for name, part in parts.items()}
         flag = {"finite_but_not_estimable": self.finite_but_not_estimable}
         return self.verdict.to_dict() | flag | rest
 
@@ -63,16 +62,15 @@ def overview(
     d: Any = None,
     intrinsic_dim: Any = None,
     embedding: str | None = None,
-    paper_only: bool = False,
     **given: Any,
 ) -> Overview:
     """Ask every question that applies. The arguments are those of `finiteness`."""
-    asked = {"d": d, "paper_only": paper_only, **given}
+    asked = {"d": d, **given}
     embedded = {"intrinsic_dim": intrinsic_dim, "embedding": embedding}
     verdict = finiteness(divergence, p, q, **asked, **embedded)
     if intrinsic_dim is not None or embedding is not None:
         return Overview(verdict, {}, {})  # Corollary 1 speaks of finiteness alone.
-    problem = pose(divergence, p, q, d=d, **given)
+    problem = pose(divergence, p, q, **asked)
     related = {"estimability": estimability(divergence, p, q, **asked)}
     if problem.d is not None:
         related["rate"] = sample_complexity(divergence, p, q, **asked)

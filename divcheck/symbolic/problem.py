@@ -38,6 +38,7 @@ class Problem:
     second: Tail
     overlap: Overlap = Overlap.UNKNOWN
     names: tuple[str, str] = ("P", "Q")
+    paper_only: bool = False
 
     @cached_property
     def spans(self) -> dict[Expr, Span]:
@@ -65,10 +66,9 @@ class Problem:
         values = [end for span in self.spans.values() for end in span] + self._positives
         return {symbol for value in values for symbol in value.free_symbols}
 
-    @property
-    def domain(self) -> Expr:
-        """The condition under which the free symbols describe a divergence and two laws."""
-        return sp.And(*(value > 0 for value in self._positives))
+    def domain(self, x: Expr) -> Expr:
+        """The condition on a free symbol under which there is a divergence and two laws."""
+        return sp.And(*(value > 0 for value in self._positives if value.free_symbols == {x}))
 
     @property
     def _positives(self) -> list[Expr]:
@@ -180,6 +180,7 @@ def pose(
     d: Any = None,
     beta1: Any = None,
     beta2: Any = None,
+    paper_only: bool = False,
     names: tuple[str, str] = ("P", "Q"),
 ) -> Problem:
     """Check the arguments that `finiteness` and its siblings share."""
@@ -193,15 +194,15 @@ def pose(
         else _simplest(item.tail if isinstance(item, laws.Law) else item)
         for item, beta, name in zip(given, (beta1, beta2), ("beta1", "beta2"), strict=True)
     )
-    has_alpha = not isinstance(divergence, MMDMoreau | Wasserstein)
     return Problem(
         divergence=divergence,
-        alpha=number(divergence.alpha) if has_alpha else None,
+        alpha=None if isinstance(divergence, MMDMoreau | Wasserstein) else number(divergence.alpha),
         d=d,
         first=first,
         second=second,
         overlap=_overlap(*given),
-        names=names,
+        names=(str(names[0]), str(names[1])),
+        paper_only=paper_only,
     )
 
 

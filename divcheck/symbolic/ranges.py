@@ -9,7 +9,6 @@ import sympy as sp
 
 from divcheck.plain import Wasserstein
 from divcheck.symbolic import finiteness, rates, regions
-from divcheck.symbolic.deciding import published
 from divcheck.symbolic.problem import AnyDivergence, Problem, pose
 from divcheck.symbolic.profiles import number
 from divcheck.symbolic.symbols import Expr, alpha
@@ -85,12 +84,7 @@ def _range(condition: Expr, assumes: str | None) -> AlphaRange:
 
 
 def finite_alphas(
-    divergence: AnyDivergence,
-    p: Any = None,
-    q: Any = None,
-    *,
-    paper_only: bool = False,
-    **given: Any,
+    divergence: AnyDivergence, p: Any = None, q: Any = None, **given: Any
 ) -> AlphaRange:
     """The alpha for which this kind of divergence is proved finite. Its own alpha is ignored.
 
@@ -98,19 +92,14 @@ def finite_alphas(
     >>> print(finite_alphas(W1Proximal(), d=2, beta1=3, beta2=5))
     α < 3/2
     """
-    rules = published(finiteness.rules_for(divergence), paper_only)
+    rules = finiteness.rules_for(divergence)
     problem = _free_alpha(divergence, p, q, given)
-    verdict = finiteness.judge(problem, rules, by_pieces=not paper_only)
+    verdict = finiteness.judge(problem, rules)
     return _range(verdict.condition, verdict.assumes)
 
 
 def rate_alphas(
-    divergence: AnyDivergence,
-    p: Any = None,
-    q: Any = None,
-    *,
-    paper_only: bool = False,
-    **given: Any,
+    divergence: AnyDivergence, p: Any = None, q: Any = None, **given: Any
 ) -> AlphaRange:
     """The alpha for which a rate is proved.
 
@@ -118,5 +107,5 @@ def rate_alphas(
     >>> print(rate_alphas(W1Proximal(), d=1, beta1=4, beta2=4))
     α > 3
     """
-    verdict = rates.judge(_free_alpha(divergence, p, q, given), paper_only=paper_only)
+    verdict = rates.judge(_free_alpha(divergence, p, q, given))
     return _range(verdict.condition, verdict.assumes)

@@ -8,7 +8,7 @@ import sympy as sp
 
 from divcheck.divergences import W1Proximal
 from divcheck.symbolic import scopes
-from divcheck.symbolic.deciding import decide, published, resolve
+from divcheck.symbolic.deciding import decide, resolve
 from divcheck.symbolic.problem import AnyDivergence, Problem, pose
 from divcheck.symbolic.rules import DERIVED, PAPER, Rule, truth
 from divcheck.symbolic.symbols import ABOVE_KL, CONJUGATE, Expr, a, b, d
@@ -74,28 +74,23 @@ class Rate(Verdict):
         return rf"\textbf{{rate }} n^{{-{self.exponent}}}" + r" \ln n" * self.log_factor
 
 
-def judge(problem: Problem, *, paper_only: bool = False) -> Verdict:
+def judge(problem: Problem) -> Verdict:
     """The verdict on a posed problem, with any free symbols still unsolved."""
     if problem.d is None:
         raise ValueError("A rate depends on the dimension; pass d.")
     w1 = isinstance(problem.divergence, W1Proximal)
-    verdict = decide(published(RULES, paper_only) if w1 else (), problem, (RATE,))
+    verdict = decide(RULES if w1 else (), problem, (RATE,))
     if w1 and truth(ABOVE_KL, problem.spans) is not sp.false:
         return verdict
     return replace(verdict, reason="A rate is proved only for W1Proximal with α above 1.")
 
 
 def sample_complexity(
-    divergence: AnyDivergence,
-    p: Any = None,
-    q: Any = None,
-    *,
-    paper_only: bool = False,
-    **given: Any,
+    divergence: AnyDivergence, p: Any = None, q: Any = None, **given: Any
 ) -> Rate:
     """The proved rate at which the plug-in value converges, if there is one.
 
-    The other arguments (`d`, `beta1`, `beta2`, `names`) are those of `finiteness`.
+    The other arguments (`d`, `beta1`, `beta2`, `paper_only`, `names`) are those of `finiteness`.
 
     >>> from divcheck import W1Proximal
     >>> rate = sample_complexity(W1Proximal(alpha=2), d=3, beta1=16, beta2=22)
@@ -103,7 +98,7 @@ def sample_complexity(
     (Fraction(1, 3), 'Theorem 3')
     """
     problem = pose(divergence, p, q, **given)
-    verdict = resolve(judge(problem, paper_only=paper_only), problem)
+    verdict = resolve(judge(problem), problem)
     dimension = problem.spans[d].low
     if verdict.status == UNKNOWN or not dimension.is_Integer:
         return Rate(**vars(verdict))

@@ -107,5 +107,12 @@ def remainder(clause: Clause, spans: Spans, *, best: bool = False) -> frozenset[
 
 def any_of(remainders: Iterable[frozenset[Expr]]) -> Expr:
     """Their disjunction, without alternatives that ask more than another does."""
-    distinct = set(remainders)
-    return sp.Or(*(sp.And(*one) for one in distinct if not any(two < one for two in distinct)))
+    kept: list[frozenset[Expr]] = []
+    for one in sorted(set(remainders), key=lambda one: (len(one), len(_implied(one)))):
+        if not any(earlier <= _implied(one) for earlier in kept):
+            kept.append(one)
+    return sp.Or(*(sp.And(*one) for one in kept))
+
+
+def _implied(relations: frozenset[Expr]) -> frozenset[Expr]:
+    return relations | {relation.weak for relation in relations}

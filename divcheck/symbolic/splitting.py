@@ -81,7 +81,7 @@ def combine(whole: Verdict, parts: Split, judge: Callable[[Problem], Verdict]) -
     chosen = verdicts[label]
     if status == UNKNOWN:
         return replace(chosen, reason=f"{label}: {chosen.reason}")
-    assumptions = dict.fromkeys(verdicts[label].assumes for label in deciding)
+    assumptions = dict.fromkeys(verdicts[label].assumes or "" for label in deciding)
     return replace(
         chosen,
         rule=f"{parts.rule} with {chosen.rule}",
