@@ -153,3 +153,7 @@ class Isotropic(_Centred):
     @property
     def radius(self) -> LineLaw:
         return self.distance
+
+    @property
+    def regular(self) -> bool:
+        return self.d == 1 and self.distance.regular

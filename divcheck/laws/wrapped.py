@@ -8,7 +8,7 @@ import numpy as np
 
 from divcheck import tails
 from divcheck.laws.base import Interval, Law, LineLaw, elementwise
-from divcheck.laws.isotropic import Normal, StudentT
+from divcheck.laws.isotropic import Isotropic, Normal, StudentT
 from divcheck.laws.scipy_tails import REGULAR, TAILS
 from divcheck.samples import Array
 
@@ -127,6 +127,19 @@ def _elliptical(nu: float, loc: Any, matrix: Array) -> Law:
     return Elliptical(family(d=d), loc, matrix)
 
 
+def _native(law: ScipyLaw) -> Law:
+    """The same law from this package, if that is isotropic or reaches further into the tail."""
+    from scipy import stats
+
+    loc, scale = law.parameters["loc"], law.parameters["scale"]
+    if law.family == "laplace":  # SciPy's logpdf underflows at 745 scales.
+        return Isotropic(loc=loc, distance=ScipyLaw(stats.expon(scale=scale)))
+    nu = {"norm": math.inf, "cauchy": 1, "t": law.parameters.get("df")}.get(law.family or "")
+    if nu is None:
+        return law
+    return Normal(loc=loc, scale=scale) if nu == math.inf else StudentT(nu=nu, loc=loc, scale=scale)
+
+
 def as_law(law: Any) -> Law:
     """Return a divcheck law as it is, and wrap a frozen continuous `scipy.stats` law.
 
@@ -139,7 +152,7 @@ def as_law(law: Any) -> Law:
     from scipy import stats
 
     if isinstance(getattr(law, "dist", None), stats.rv_continuous):
-        return ScipyLaw(law)
+        return _native(ScipyLaw(law))
     if isinstance(law, type(stats.multivariate_normal())):
         return _elliptical(math.inf, law.mean, law.cov)
     if isinstance(law, type(stats.multivariate_t())):

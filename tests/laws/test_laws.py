@@ -21,7 +21,7 @@ TWINS = [
     (laws.PowerBall(d=5, scale=2).radius, stats.powerlaw(6, scale=2)),
     (laws.Pareto(0.8, loc=1, scale=2), stats.pareto(0.8, 1, 2)),
     (laws.Lognormal(2, loc=1, scale=3), stats.lognorm(2, 1, 3)),
-    (laws.Isotropic(distance=laws.as_law(stats.expon())), stats.laplace()),
+    (laws.as_law(stats.laplace(1, 2)), stats.laplace(1, 2)),
     (laws.Spliced((laws.Uniform(0, 1), laws.Uniform(1, 4)), (1, 3)), stats.uniform(0, 4)),
     (laws.as_law(stats.gamma(2, scale=3)), stats.gamma(2, 0, 3)),
 ]
@@ -97,6 +97,7 @@ def test_a_point_mass():
         ("cauchy:scale=1/2", laws.StudentT(nu=1, scale=0.5)),
         ("normal: d=2, loc=1;2", laws.as_law(stats.multivariate_normal([1, 2]))),
         ("student-t:d=2,nu=3,scale=2", laws.as_law(stats.multivariate_t([0, 0], 4, df=3))),
+        ("student-t:nu=3,loc=1,scale=2", laws.as_law(stats.t(3, 1, scale=2))),
         ("pareto:index=4/5", laws.Pareto(0.8)),
         ("uniform:low=-1", laws.Uniform(-1, 1)),
         ("example-1-q", laws.example_1()[1]),

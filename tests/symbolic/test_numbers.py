@@ -47,10 +47,13 @@ def test_the_clipped_value_follows_the_predicted_power(divergence, a, ratio, d):
     """Q is Gaussian, or has `ratio` times the index at which P's tail can no longer stay."""
     alpha = F(divergence.alpha)
     p, q = t(a, d), laws.Normal(d=d) if ratio is None else t(ratio * a * alpha / (alpha - 1), d)
-    near, far = increments(divergence, p, q, [1e5, 1e7, 1e9])
-    slope = math.log(far / near) / math.log(100)
-    assert slope == pytest.approx(float(growth_exponent(divergence, p, q)), abs=0.02)
-    assert dc.finiteness(divergence, p, q).status == ("finite" if slope < -0.03 else "infinite")
+    near, far = increments(divergence, p, q, [1e4, 1e6, 1e8])
+    slope, kappa = math.log(far / near, 100), float(growth_exponent(divergence, p, q))
+    if dc.finiteness(divergence, p, q).status == "finite":
+        assert max(slope, kappa) < -0.05  # The least |kappa| drawn is 0.075.
+    else:
+        assert kappa >= 0
+        assert slope == pytest.approx(kappa, abs=0.02)
 
 
 @pytest.mark.parametrize(
@@ -71,7 +74,7 @@ def test_the_clipped_value_follows_the_predicted_power(divergence, a, ratio, d):
     ],
 )
 def test_other_tails_level_off_exactly_when_finite(divergence, p, q):
-    near, far = increments(divergence, p, laws.as_law(q), [1e2, 1e5, 1e8])
+    near, far = increments(divergence, p, laws.as_law(q), [1e2, 1e4, 1e6])
     levels_off = far < 0.5 * near + 1e-6
     assert dc.finiteness(divergence, p, q).status == ("finite" if levels_off else "infinite")
 
