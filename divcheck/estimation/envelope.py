@@ -1,0 +1,182 @@
+"""The MMD-Moreau envelope between two samples."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from divcheck.divergences import MMDMoreau
+from divcheck.estimation.result import ConvergenceError, Estimate
+from divcheck.samples import Array, Sample, as_points
+from divcheck.solvers.envelope.measures import MAX_PAIRS, Source, Target
+from divcheck.solvers.envelope.solve import Goal, Outcome, Start, solve
+from divcheck.solvers.envelope.sums import KernelSums
+
+_FLOOR = 1e-20  # Brackets this narrow are accepted: rounding the weights moves the value as much.
+
+
+@dataclass(frozen=True, eq=False)
+class EnvelopeSolution:
+    """The optimal measure and critic. It keeps no Gram matrix."""
+
+    x: Sample
+    y: Sample
+    eta: Array
+    atoms: Array  # With a finite recession constant, the places off y that receive mass,
+    atom_masses: Array  # and how much.
+    shift: float
+    _sums: KernelSums
+    _points: Array
+    _coefficients: Array
+    plan = None
+
+    @property
+    def kept(self) -> Array:
+        """The mass of each atom, credited to the nearest point of x."""
+        from scipy.spatial import KDTree
+
+        present = np.flatnonzero(self.x.weights)
+        tree = KDTree(self.x.points[present] / self._sums.unit)
+        nearest = present[tree.query(self.atoms / self._sums.unit)[1]]
+        return np.bincount(nearest, self.atom_masses, len(self.x.points)).astype(np.float64)
+
+    @cached_property
+    def potential(self) -> Array:
+        return self.critic(self.y.points)
+
+    @cached_property
+    def gradient(self) -> Array:
+        return self._pull(self.x, self.x.weights)
+
+    @cached_property
+    def y_gradient(self) -> Array:
+        return self._pull(self.y, -self.eta)
+
+    def critic(self, points: ArrayLike) -> Array:
+        array = as_points(points, "points")
+        if array.shape[1] != self._sums.d:
+            raise ValueError(f"points must have dimension {self._sums.d}, got {array.shape[1]}.")
+        scaled = self._sums.scaled(array, "points")
+        return self._sums.field(scaled, self._points, self._coefficients) - self.shift
+
+    def _pull(self, sample: Sample, masses: Array) -> Array:
+        sums, gradient, present = self._sums, np.zeros_like(sample.points), masses != 0
+        if present.any():
+            scaled = sums.scaled(sample.points[present], "points")
+            slopes = sums.field_and_gradient(scaled, self._points, self._coefficients)[1]
+            gradient[present] = masses[present, None] * slopes[:, : sums.d] / sums.unit
+        return gradient.reshape(sample.shape)
+
+
+def fitted_to_pair(divergence: MMDMoreau, x: Sample, y: Sample) -> MMDMoreau:
+    """Fix a median width from the even mixture of the two samples."""
+    if divergence.kernel.width != "median":
+        return divergence
+    points = np.concatenate([x.points, y.points])
+    return divergence.fitted(points, np.concatenate([x.weights, y.weights]))
+
+
+def goal_for(divergence: MMDMoreau, rtol: float) -> Goal:
+    return Goal(rtol, _FLOOR * min(1, divergence.kernel.peak / float(divergence.lam)))
+
+
+def require_feasible(target: Target, x: Sample) -> None:
+    """Refuse, before any work, samples on which one pass over the pairs would take minutes."""
+    pooled = np.concatenate([target.points, target.sums.scaled(x.points[x.weights > 0], "x")])
+    if (
+        len(pooled) ** 2 / 2 > MAX_PAIRS
+        and target.sums.pairs(np.unique(pooled, axis=0)) > MAX_PAIRS
+    ):
+        raise ValueError(
+            f"x and y have {len(pooled):,} points together, and the envelope takes about 200,000 "
+            "unless the kernel is narrow enough to skip most pairs. Use a subsample."
+        )
+
+
+def estimate_envelope(
+    divergence: MMDMoreau,
+    x: Sample,
+    y: Sample,
+    *,
+    rtol: float = 1e-6,
+    max_iter: int | None = None,
+    warm_start: Estimate | None = None,
+    threshold: float | None = None,
+) -> Estimate:
+    """Bracket the envelope to `rtol`, or only until the bracket excludes `threshold`."""
+    divergence = fitted_to_pair(divergence, x, y)
+    target = Target(divergence.kernel, y)
+    require_feasible(target, x)
+    source = Source.of(target, x)
+    goal = goal_for(divergence, rtol)._replace(threshold=threshold, max_iter=max_iter)
+    outcome = solve(divergence, source, goal, _start(divergence, target, y, warm_start))
+    value, lower, upper = map(float, outcome.bracket)
+    result = Estimate(
+        divergence=divergence,
+        value=min(max(value, lower), upper),
+        lower=lower,
+        upper=upper,
+        solution=_solution(source, outcome, x, y),
+    )
+    if outcome.obstacle:
+        raise ConvergenceError(explain(divergence, source, outcome), result)
+    return result
+
+
+def _start(divergence: MMDMoreau, target: Target, y: Sample, last: Estimate | None) -> Start | None:
+    """Start from the last critic at the new points, which may differ from the old."""
+    if last is None or not isinstance(last.solution, EnvelopeSolution):
+        return None
+    old, sums = last.solution, target.sums
+    if old.y.points.shape[1] != sums.d:
+        return None
+    atoms = sums.scaled(old.atoms, "atoms") if len(old.atoms) else target.points[:0]
+    if np.array_equal(old.y.points, y.points) and np.array_equal(old.y.weights, y.weights):
+        ratios = np.bincount(target.place, old.eta, len(target.weights)) / target.weights
+    else:
+        ratios = divergence.entropy.conjugate_derivative(
+            old.critic(target.points[:, : sums.d] * sums.unit)
+        )
+    return Start(ratios, old.shift, atoms)
+
+
+def _solution(source: Source, outcome: Outcome, x: Sample, y: Sample) -> EnvelopeSolution:
+    target, masses = source.target, outcome.at.masses
+    sums, count = target.sums, len(target.points)
+    points, signed = source.difference(outcome.support, masses)
+    atoms = outcome.support[count:, : sums.d] * sums.unit
+    eta = masses[target.place] * target.share
+    shift = float(outcome.at.shift)
+    return EnvelopeSolution(
+        x, y, eta, atoms, masses[count:], shift, sums, points, signed / outcome.lam
+    )
+
+
+def representer_lam(divergence: MMDMoreau, source: Source) -> float:
+    """A lam from which on no mass leaves the target's points: sqrt(K(x, x)) MMD / recession.
+
+    Taking Q itself shows that |h| <= MMD / lam. The tight critic is shifted by up to its own
+    size, which doubles the bound.
+    """
+    target = source.target
+    points, signed = source.difference(target.points, target.weights)
+    square = max(float(signed @ target.sums.field(points, points, signed)), 0)
+    factor = (1 + divergence.tight) * divergence.kernel.peak / divergence.entropy.recession
+    return factor * math.sqrt(square)
+
+
+def explain(divergence: MMDMoreau, source: Source, outcome: Outcome) -> str:
+    """Why a solve missed its goal, and what to change."""
+    found = f"The envelope is only known to lie in [{outcome.bracket.lower:.7g}, "
+    found += f"{outcome.bracket.upper:.7g}]"
+    if outcome.obstacle == "steps":
+        return f"{found} at the iteration limit. Raise max_iter, rtol or lam."
+    if outcome.obstacle == "rounding":
+        return f"{found}: rounding prevents more. Raise rtol, or lam if it is tiny."
+    return (
+        f"{found}: this entropy lets mass leave the points of y, and where it goes could not be "
+        f"certified. Any lam >= {1.01 * representer_lam(divergence, source):.3g} avoids that; "
+        "or raise rtol."
+    )

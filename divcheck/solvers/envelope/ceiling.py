@@ -1,0 +1,112 @@
+"""Where the critic is highest, over the whole space.
+
+With a finite recession constant the critic must stay under it everywhere, not only at the points.
+Climbing finds places where it does not; branch and bound proves that there are none.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from divcheck.kernels import FAR
+from divcheck.samples import Array
+from divcheck.solvers.envelope.sums import EPS, KernelSums, blocks
+
+_MAX_BOXES = 200_000
+_MAX_PAIRS = 1e9
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """The function sum_j c_j K(z, point_j), with a bound on its norm in the kernel's space."""
+
+    sums: KernelSums
+    points: Array
+    c: Array
+    norm: float
+
+    def climb(self, starts: Array, steps: int = 40) -> tuple[Array, Array]:
+        """Ascend from each start, with Barzilai-Borwein steps. Gives places and heights."""
+        places = starts.copy()
+        heights, slopes = self.sums.field_and_gradient(places, self.points, self.c)
+        rates = 0.1 / (np.linalg.norm(slopes, axis=1) + 1e-100)
+        for _ in range(steps):
+            live = np.flatnonzero(rates * (slopes**2).sum(axis=1) > 1e-11 * abs(heights))
+            if not len(live):
+                break
+            moves = rates[live, None] * slopes[live]
+            tried, turned = self.sums.field_and_gradient(places[live] + moves, self.points, self.c)
+            bend, square = (moves * (slopes[live] - turned)).sum(axis=1), (moves**2).sum(axis=1)
+            better = tried > heights[live]
+            secant = square / np.maximum(bend, square / (4 * rates[live]) + 1e-300)
+            rates[live] = np.where(better, secant, np.minimum(secant, rates[live] / 2))
+            won = live[better]
+            places[won] += moves[better]
+            heights[won], slopes[won] = tried[better], turned[better]
+        return places, heights
+
+    def ceiling(self, level: float) -> tuple[float, Array]:
+        """A proved bound on the function, and any places found where it is above `level`.
+
+        The bound is `level` unless there are such places or the work runs out.
+        """
+        root = self._root(level)
+        if root is None:
+            return self.norm, self.points[:0]
+        (centres, half), work, depth = root, 0.0, 0
+        while True:
+            depth += 1
+            drift = depth * EPS * abs(centres).max()
+            heights, bounds = self._bounds(centres, half + drift * (half > 0), level)
+            work += len(centres) * len(self.points)
+            above, open_ = centres[heights > level], centres[bounds > level]
+            if len(above) or not 0 < len(open_) <= _MAX_BOXES or work > _MAX_PAIRS or depth > 4000:
+                return min(max(level, bounds.max()), self.norm), above
+            offset = np.where(np.arange(len(half)) == half.argmax(), half / 2, 0)
+            centres, half = np.concatenate([open_ - offset, open_ + offset]), half - offset
+
+    def _root(self, level: float) -> tuple[Array, Array] | None:
+        """A box outside which the positive terms alone are under `level`."""
+        margins = 2.0 ** np.arange(-8, 100)
+        outside = self._profile(margins) * self.c[self.c > 0].sum() + self._error() <= level
+        if not outside.any():
+            return None
+        low, high = self.points.min(axis=0), self.points.max(axis=0)
+        half = (high - low) / 2 + margins[outside][0]
+        half[self.sums.d :] = 0
+        return (low / 2 + high / 2)[None], half
+
+    def _profile(self, distances: Array) -> Array:
+        return self.sums.kernel.profile(np.minimum(distances**2 * self.sums.stretch, FAR))
+
+    def _error(self) -> float:
+        return 2 * (self.sums.error(0) + EPS * len(self.c)) * float(abs(self.c).sum())
+
+    def _bounds(self, centres: Array, half: Array, level: float) -> tuple[Array, Array]:
+        """The function at the centre of each box, and a bound on it within the box."""
+        radius = math.hypot(*half) * (1 + 4 * EPS)
+        heights, slopes = self.sums.field_and_gradient(centres, self.points, self.c)
+        remainder = self._remainder(radius)
+        bounds = heights + abs(slopes) @ half + self.norm * remainder + self._error()
+        if remainder > 1e-3:
+            # The kernel decreases, so each term is largest at the nearest or the farthest point.
+            unsettled = np.flatnonzero(bounds > level)
+            for block in blocks(len(unsettled), len(self.c)):
+                boxes = unsettled[block]
+                distances = cdist(centres[boxes], self.points) - radius * np.sign(self.c)
+                termwise = self._profile(np.maximum(distances, 0)) @ self.c + self._error()
+                bounds[boxes] = np.minimum(bounds[boxes], termwise)
+        return heights, bounds
+
+    def _remainder(self, radius: float) -> float:
+        """A bound on the norm of K(z + v, .) - K(z, .) - v . grad K(z, .) for |v| <= radius.
+
+        With u = |v|^2 and D(u) = slope(u) - slope(0) >= 0, the squared norm is 4 u D(u) less twice
+        the integral of D, and it grows with u. It is infinite for a kernel with a cusp.
+        """
+        u = min(radius * radius * self.sums.stretch, FAR)
+        at_zero, at_u = self.sums.kernel.slope(np.array([0, u]))
+        bend = at_u - at_zero + 64 * EPS * abs(at_zero)
+        return 2 * math.sqrt(u * bend) if 0 <= bend < math.inf else math.inf

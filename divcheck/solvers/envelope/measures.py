@@ -1,0 +1,97 @@
+"""The two samples as the solver sees them: scaled, without empty points, and with ties merged."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from divcheck.kernels import Kernel, merged
+from divcheck.samples import Array, Sample
+from divcheck.solvers.envelope import doubled
+from divcheck.solvers.envelope.doubled import Doubled
+from divcheck.solvers.envelope.gram import Gram
+from divcheck.solvers.envelope.problem import Anchor
+from divcheck.solvers.envelope.sums import EPS, KernelSums
+
+MAX_PAIRS = 2.1e10  # Kernel values in one pass over the pooled points: 100,000 points a side.
+_LIGHTEST = 1e-290  # Under this, mass / weight can overflow.
+
+
+class Target:
+    """The distinct points of y. A flow keeps one, so that its Gram matrix is built once."""
+
+    def __init__(self, kernel: Kernel, y: Sample) -> None:
+        self.sums = KernelSums(kernel, y.points.shape[1])
+        present = y.weights > 0
+        scaled = self.sums.scaled(y.points[present], "y")
+        self.points, self.weights, place = merged(scaled, y.weights[present])
+        if self.weights.min() < _LIGHTEST:
+            raise ValueError(f"y_weights has a share that is positive but under {_LIGHTEST:g}.")
+        self.place = np.zeros(len(present), dtype=np.intp)  # Where each point of y went.
+        self.place[present] = place
+        self.share = y.weights / self.weights[self.place]  # Its part of the weight there.
+
+    @cached_property
+    def gram(self) -> Gram:
+        return Gram(self.sums, self.points, self.weights)
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """The mass of x that lies on each point of the target, and the points that lie elsewhere.
+
+    Mass that is shared cancels before any kernel is summed, so equal laws give exactly zero.
+    """
+
+    target: Target
+    shared: Array
+    points: Array
+    weights: Array
+    rows: np.ndarray  # Which points of x those are.
+
+    @classmethod
+    def of(cls, target: Target, x: Sample) -> Self:
+        rows = np.flatnonzero(x.weights)
+        points, weights = target.sums.scaled(x.points[rows], "x"), x.weights[rows]
+        count, firsts = len(target.points), target.points[:, 0]
+        nearest = np.minimum(np.searchsorted(firsts, points[:, 0]), count - 1)
+        if not (firsts[nearest] == points[:, 0]).any():
+            return cls(target, np.zeros(count), points, weights, rows)
+        pooled = np.concatenate([target.points, points])
+        _, totals, place = merged(pooled, np.concatenate([np.zeros(count), weights]))
+        shared, apart = totals[place[:count]], ~np.isin(place[count:], place[:count])
+        if not apart.any() and (abs(shared - target.weights) <= 8 * EPS * shared).all():
+            shared = target.weights  # They differ only by the rounding of their normalisation.
+        return cls(target, shared, points[apart], weights[apart], rows[apart])
+
+    @cached_property
+    def own_field(self) -> tuple[Array, Array]:
+        """The field of the points on themselves, and its gradient."""
+        return self.target.sums.field_and_gradient(self.points, self.points, self.weights)
+
+    def shared_on(self, size: int) -> Array:
+        """The shared mass, for the target's points followed by atoms."""
+        return np.concatenate([self.shared, np.zeros(size - len(self.shared))])
+
+    def difference(self, support: Array, masses: Array) -> tuple[Array, Array]:
+        """The points and signed weights of P less the measure with these masses."""
+        signed = np.concatenate([self.shared_on(len(masses)) - masses, self.weights])
+        return np.concatenate([support, self.points])[signed != 0], signed[signed != 0]
+
+    def anchor(self, support: Array) -> Anchor:
+        sums, mass = self.target.sums, float(self.weights.sum())
+        field = sums.field(support, self.points, self.weights)
+        square = float((self.weights * self.own_field[0]).sum())
+        error = (sums.error(len(self.points)) + 32 * EPS) * mass
+        return Anchor(self.shared_on(len(support)), field, square, error, error * mass)
+
+    def precise_anchor(self, support: Array, masses: Array) -> Anchor:
+        """An anchor at the given masses, from sums in twice the precision."""
+        given = np.concatenate([self.shared_on(len(support)), self.weights])
+        signed = Doubled(given) - np.concatenate([masses, np.zeros(len(self.points))])
+        field = self.target.sums.precise_field(np.concatenate([support, self.points]), signed)
+        square = max(float((field * signed).total().high), 0)
+        mass, values = float(abs(signed.high).sum()), field.high[: len(support)]
+        error = doubled.ERROR * mass
+        return Anchor(masses, values, square, error + EPS * abs(values).max(), error * mass)

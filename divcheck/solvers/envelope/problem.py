@@ -1,0 +1,154 @@
+"""The envelope over a finite set of points, and the certificate of any masses on them.
+
+With masses a on the target's points (weights w) and on further atoms, and sigma their measure:
+
+    primal   sum w F(a / w) + recession * (mass on atoms) + |m_P - m_sigma|^2 / (2 lam)
+    critic   h = (m_P - m_sigma) / lam, less a constant `shift` when the mass is held at 1
+
+The dual value of theta * h falls short of the primal by a sum of non-negative terms, which is how
+it is computed here. It is a lower bound when theta * h <= recession on the whole space.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from divcheck.entropies import Entropy
+from divcheck.samples import Array
+from divcheck.solvers.envelope.gram import Gram
+from divcheck.solvers.envelope.sums import EPS
+
+
+class Anchor(NamedTuple):
+    """The difference m_P - m_sigma at known masses, from which all others are reached."""
+
+    masses: Array
+    field: Array  # Its values at the points.
+    square: float  # Its squared norm.
+    field_error: float
+    square_error: float
+
+
+class Iterate(NamedTuple):
+    """Masses, what follows from them, and a duality gap with no allowance for rounding."""
+
+    masses: Array
+    shift: float
+    potential: Array  # h - shift at the points.
+    entropy: Array  # F(a / w) at the target's points.
+    quadratic: float
+    value: float
+    gap: float
+
+
+class Bracket(NamedTuple):
+    value: float
+    lower: float
+    upper: float
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """`gram` holds the target's points and then the atoms. lam is in units of the kernel's peak."""
+
+    entropy: Entropy
+    lam: float
+    tight: bool
+    gram: Gram
+    weights: Array
+    anchor: Anchor
+
+    @cached_property
+    def count(self) -> int:
+        return len(self.weights)
+
+    def evaluate(self, masses: Array, shift: float) -> Iterate:
+        if self.tight:
+            masses = masses / masses.sum()
+        moved = self.anchor.masses - masses
+        field = self.anchor.field + self.gram.apply(moved)
+        square = max(self.anchor.square + moved @ (self.anchor.field + field), 0)
+        entropy = self.entropy(masses[: self.count] / self.weights)
+        quadratic = square / self.lam / 2
+        value = self.weights @ entropy + quadratic
+        if len(masses) > self.count:
+            value += self.entropy.recession * masses[self.count :].sum()
+        at = Iterate(masses, shift, field / self.lam - shift, entropy, quadratic, value, math.inf)
+        theta = self._shrinkage(at.potential.max())
+        gap = self.weights @ self._young(at, theta * at.potential) + self._rest(at, theta, 0)
+        return at._replace(gap=gap) if gap < math.inf else at
+
+    def step(self, mobility: Array, r: Array) -> tuple[Array, Array, float]:
+        """The changes in masses, potential and shift, if the first is r + mobility * the second."""
+        solve = self.gram.solver(mobility / self.lam)
+        change, product = solve(r)
+        shift = 0.0
+        if self.tight and mobility.any():
+            response, image = solve(mobility)
+            shift = change.sum() / response.sum()
+            change, product = change - shift * response, product - shift * image
+        return change, -product / self.lam - shift, shift
+
+    def errors(self, at: Iterate) -> tuple[float, float]:
+        """Bounds on the rounding in the critic at any one point, and in the quadratic term."""
+        anchor, moved = self.anchor, float(abs(self.anchor.masses - at.masses).sum())
+        relative = self.gram.sums.error(self.gram.size)
+        field = anchor.field_error + relative * moved
+        size = abs(anchor.field).max() + self.lam * abs(at.potential + at.shift).max()
+        square = anchor.square_error + moved * (anchor.field_error + field)
+        square += (self.gram.size + 8) * EPS * (moved * size + anchor.square)
+        return field / self.lam, square / self.lam / 2
+
+    def plain_ceiling(self, at: Iterate) -> float:
+        """A bound on h - shift everywhere, from |h(z)| <= |h| sqrt(K(z, z))."""
+        square = 2 * (at.quadratic + self.errors(at)[1]) / self.lam
+        return math.sqrt(square) * (1 + 4 * EPS) - at.shift
+
+    def certify(self, at: Iterate, ceiling: float = -math.inf) -> Bracket:
+        """Bounds on the envelope, given that h - shift <= ceiling off the problem's points."""
+        blur, error = self.errors(at)
+        blurs = blur + 4 * EPS * (abs(at.potential) + abs(at.shift))
+        theta = self._shrinkage(max(ceiling, (at.potential + blurs).max()))
+        # Each term of the gap is convex in the critic, so it is largest at an end of its interval.
+        low, high = theta * (at.potential - blurs), theta * (at.potential + blurs)
+        young = np.maximum(self._young(at, low), self._young(at, high))
+        ratios, potential = at.masses[: self.count] / self.weights, at.potential[: self.count]
+        size = np.where(ratios == 1, 0, abs(ratios - 1) + at.entropy)
+        slopes = np.where(ratios > 0, abs(self.entropy.derivative(ratios)), 0)
+        # An error of one ulp in a / w moves F by that much of its slope, and a kink has one too.
+        slopes[ratios == 1] = 0
+        in_entropy = self.weights @ (self._ulps(size) + 2 * EPS * ratios * slopes)
+        error += in_entropy + (self.count + 64) * EPS * at.value
+        if self.tight:  # The masses add up to 1 only to within rounding.
+            pull = at.masses[: self.count] @ slopes + at.masses @ abs(at.potential)
+            error += (abs(at.masses.sum() - 1) + 32 * EPS) * (pull + 2 * abs(at.shift))
+        in_conjugate = self._ulps(abs(theta * potential * ratios) + abs(young) + at.entropy)
+        gap = self.weights @ (young + in_conjugate) + self._rest(at, theta, blurs.max())
+        lower = at.value - gap * (1 + self.count * EPS) - 2 * error
+        upper = at.value + error
+        return Bracket(at.value, lower if lower > 0 else 0.0, upper if upper >= 0 else math.inf)
+
+    def _ulps(self, size: Array) -> Array:
+        """The rounding in F or F* of this size; an exponential errs in step with its argument."""
+        return EPS * size * (self.entropy.ulps + 2 * np.log1p(size))
+
+    def _shrinkage(self, highest: float) -> float:
+        limit = self.entropy.recession * (1 - 8 * EPS)
+        return limit / highest if highest > limit else 1.0
+
+    def _young(self, at: Iterate, potential: Array) -> Array:
+        """F(t) + F*(s) - t s at each of the target's points."""
+        s = potential[: self.count]
+        ratios = at.masses[: self.count] / self.weights
+        return at.entropy + (self.entropy.conjugate(s) - ratios * s)
+
+    def _rest(self, at: Iterate, theta: float, blur: float) -> float:
+        """The terms of the gap that come from the atoms and from shrinking the critic."""
+        rest = (1 - theta) ** 2 * at.quadratic
+        if len(at.masses) > self.count:
+            slack = self.entropy.recession - theta * (at.potential[self.count :] - blur)
+            rest += at.masses[self.count :] @ slack
+        return rest
