@@ -24,7 +24,8 @@ class Sample:
 
 def column_key(name: str) -> str:
     """What two column names must share to be the same: all but case, padding and encoding."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    key = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return key.removeprefix("'")  # The mark that keeps a cell as text in a spreadsheet.
 
 
 def are_placeholders(keys: Sequence[str]) -> bool:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from divcheck.samples import Array
 
-_TIE = 1e-6  # Distances this close, relatively, differ by rounding: float32 data count too.
+TIE = 1e-6  # Distances this close, relatively, differ by rounding: float32 data count too.
 _RANK_RATIO = 1.3  # Each rung has about this many times the points of the one above.
 _MOST_OUTLIERS = 3
 
@@ -30,6 +30,11 @@ class Ladder:
     passing: Array
     capped: int
     outliers: int
+
+    @property
+    def count(self) -> float:
+        """The effective number of points beyond the lowest rung."""
+        return float(self.ending[-1] + self.passing[-1])
 
     def top(self, steps: int) -> "Ladder":
         rungs = slice(steps + 1)
@@ -62,8 +67,38 @@ def deviations(points: Array, weights: Array) -> Array:
         return np.asarray(2 * np.clip(centred, -8e307, 8e307))
     for column in centred.T:
         if (moved := column != 0).any():
-            column /= quantile(np.abs(column[moved]), weights[moved], 0.9)
+            scale = quantile(np.abs(column[moved]), weights[moved], 0.9)
+            column /= max(scale, np.abs(column).max() * 1e-300, 5e-324)
     return np.asarray(centred)
+
+
+def heavy_columns(signed: Array) -> NDArray[np.bool_]:
+    """The columns that may carry the tail. The others would only put a kink in it."""
+    sizes = np.abs(signed)
+    radii = np.sort(sizes.max(axis=1))[::-1]
+    far, farthest = (
+        (sizes >= radii[rank] * (1 - TIE)).sum(axis=0) for rank in (int(2 * len(radii) ** 0.5), 2)
+    )
+    return np.asarray((far >= far.max() - 4 * np.sqrt(far.max())) | (farthest > 0))
+
+
+def spread_ties(signed: Array, limit: float) -> Array:
+    """Spread rounded values below `limit` evenly over the intervals that they stand for.
+
+    Columns rounded to different steps would otherwise interleave into a ragged tail.
+    """
+    spread = signed.copy()
+    for at, column in enumerate(spread.T):
+        if len(levels := np.unique(column)) in (1, len(column)):
+            continue
+        cells = np.searchsorted(levels, column)
+        tied = np.flatnonzero((np.bincount(cells)[cells] > 1) & (np.abs(column) < limit))
+        tied = tied[np.lexsort(signed[tied].T)]  # So that the order of the rows does not matter.
+        padded = np.pad(levels / 2, 1, mode="reflect", reflect_type="odd")
+        edges = padded[:-1] + padded[1:]
+        lower, upper = edges[cells[tied]], edges[cells[tied] + 1]
+        column[tied] = lower + (upper - lower) * np.random.default_rng(at).random(len(tied))
+    return spread
 
 
 def cap(signed: Array) -> float:
@@ -86,7 +121,7 @@ def _count_outliers(radii: Array) -> int:
     spacings = -np.diff(logs) * np.arange(1, len(logs))  # Exponential, under a power tail.
     for count in range(_MOST_OUTLIERS, 0, -1):
         rest = spacings[count:]
-        if len(rest) >= 10 and np.count_nonzero(rest > _TIE) >= len(rest) / 2:
+        if len(rest) >= 10 and np.count_nonzero(rest > TIE) >= len(rest) / 2:
             log_chance = -len(rest) * np.log1p(spacings[count - 1] / rest.sum())
             if log_chance < np.log(1e-5):
                 return count
@@ -101,7 +136,7 @@ def build_ladder(radii: Array, weights: Array, limit: float = np.inf) -> Ladder 
     """
     order = np.argsort(-radii)
     radii, weights = np.clip(radii[order], 0, limit), weights[order]
-    splits = np.flatnonzero(radii[1:] < radii[:-1] * (1 - _TIE)) + 1  # Points beyond each gap.
+    splits = np.flatnonzero(radii[1:] < radii[:-1] * (1 - TIE)) + 1  # Points beyond each gap.
     if len(splits) == 0:
         return None
     capped = int(splits[0]) if radii[0] == limit else 0

@@ -7,8 +7,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from divcheck.estimation.tail_counts import Ladder, build_ladder, cap, deviations
-from divcheck.estimation.tail_fit import Fit, deviance, fit_power, lognormal_deviance
+from divcheck.estimation.tail_counts import (
+    TIE,
+    Ladder,
+    build_ladder,
+    cap,
+    deviations,
+    heavy_columns,
+    spread_ties,
+)
+from divcheck.estimation.tail_fit import (
+    Fit,
+    deviance,
+    fit_power,
+    index_quantiles,
+    light_deviance,
+    lognormal_deviance,
+    speed_prior,
+)
 from divcheck.samples import Array, as_points, as_weights
 from divcheck.tails import Estimated
 
@@ -16,11 +32,15 @@ MIN_POINTS = 20
 MAX_INDEX = 10.0  # Samples cannot tell a lighter power tail from none.
 
 _FEWEST_BEYOND = 20  # Thresholds go no higher than this many points, where the data allow.
-# Differences of deviance, which are about chi-squared.
-_INTERVAL = 3.84  # 95%, one degree of freedom.
-_NOT_LIGHT = 9.5  # 0.1%, one-sided.
-_THRESHOLD_TOO_LOW = 14.0
-_NOT_LOGNORMAL = 6.0
+_FEWEST_STEPS = 3  # Fewer levels show no shape, only that nothing lies farther out.
+_LEVELS = (0.015, 0.5, 0.965)  # The posterior leans right, so this 95% is about the shortest.
+# Differences of deviance, which are roughly chi-squared; benchmarks/tails.py measures their effect.
+_THRESHOLD_TOO_LOW = 16.0
+_NOT_LIGHT = 12.0
+_NOT_LIGHT_IF_SYMMETRIC = 6.5
+_SURELY_NOT_LIGHT = 15.0
+_NOT_LOGNORMAL = 8.0
+_FADING = 8.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +48,8 @@ class TailIndex:
     """The index a in P(distance from the median > r) ~ r^-a, with a 95% interval.
 
     Where the data show no power tail, `index` and `high` are inf, and `low` still bounds the
-    index of any power tail that could have given them. The density exponent is a + d.
+    index of any power tail that could have given them. `high` alone is inf where a lighter kind
+    of tail fits about as well. The density exponent is a + d.
     """
 
     index: float
@@ -55,7 +76,8 @@ class TailIndex:
         if self.index == math.inf:
             text = f"no power tail found (any index is above {_rounded_down(self.low)})"
         else:
-            text = f"index {self.index:.2f} (95% interval {self.low:.2f} to {self.high:.2f})"
+            upper = f"to {self.high:.2f}" if self.high < math.inf else "and up"
+            text = f"index {self.index:.2f} (95% interval {self.low:.2f} {upper})"
         return text + ("; may be lognormal, not a power law" if self.may_be_lognormal else "")
 
     def to_dict(self) -> dict[str, Any]:
@@ -86,23 +108,38 @@ def tail_index(x: ArrayLike, weights: ArrayLike | None = None) -> TailIndex:
     >>> tail_index(rng.normal(size=(5000, 3))).index
     inf
     """
-    signed, mass = centred_sample(x, weights)
-    limit = cap(signed)
+    signed, mass = _centred(x, weights)
+    if signed.shape[1] == 1:
+        return _on_line(signed[:, 0], mass)
+    signed = signed[:, heavy_columns(signed)]
+    if signed.shape[1] == 1:
+        return replace(_on_line(signed[:, 0], mass), left=None, right=None)
     # The index is the same in every norm. In the Euclidean one, a heavy column drowns among many
-    # others, and the sum of many light ones looks heavy.
-    radii = np.abs(signed).max(axis=1)
-    if signed.shape[1] > 1:
-        return _estimate(radii, mass, limit, sources=2 * signed.shape[1])
-    line = signed[:, 0]
-    left, right = (_side(values, mass) for values in (-line, line))
-    if _sides_look_alike(line, mass):
-        both = _estimate(radii, mass, limit, sources=2)
+    # others, and the sum of many light ones looks heavy. So take the largest coordinate.
+    limit = cap(signed)
+    signed = spread_ties(signed, limit)
+    line = signed[np.arange(len(signed)), np.abs(signed).argmax(axis=1)]
+    symmetric = _sides_look_alike(line, mass)
+    return _estimate(np.abs(line), mass, limit, symmetric, sources=2 * signed.shape[1])
+
+
+def distances(x: ArrayLike, weights: ArrayLike | None = None) -> tuple[Array, Array]:
+    """The distances from the median whose tail `tail_index` describes, and their weights."""
+    signed, mass = _centred(x, weights)
+    return np.abs(signed[:, heavy_columns(signed)]).max(axis=1), mass
+
+
+def _on_line(line: Array, weights: Array) -> TailIndex:
+    symmetric = _sides_look_alike(line, weights)
+    left, right = (_side(values, weights, symmetric) for values in (-line, line))
+    if symmetric:
+        both = _estimate(np.abs(line), weights, cap(line[:, None]), symmetric, sources=2)
     else:
         both = _heavier(left, right, line)
     return replace(both, left=left, right=right)
 
 
-def centred_sample(x: ArrayLike, weights: ArrayLike | None) -> tuple[Array, Array]:
+def _centred(x: ArrayLike, weights: ArrayLike | None) -> tuple[Array, Array]:
     """Validate a sample; return its deviations from the median, and their positive weights."""
     points = as_points(x, "x")
     mass = as_weights(weights, len(points), "weights")
@@ -114,26 +151,27 @@ def centred_sample(x: ArrayLike, weights: ArrayLike | None) -> tuple[Array, Arra
     return deviations(points, mass), mass
 
 
-def _side(line: Array, weights: Array) -> TailIndex:
+def _side(line: Array, weights: Array, symmetric: bool) -> TailIndex:
     if line.max() <= 0:
         return TailIndex(index=math.inf, low=math.inf, high=math.inf)
     outward = np.maximum(line, 0)
-    return _estimate(outward, weights, cap(outward[:, None]), sources=1)
+    return _estimate(outward, weights, cap(outward[:, None]), symmetric, sources=1)
 
 
 def _tail_share(count: int) -> float:
     """The most of a sample that may be called its tail. It shrinks so that bias does."""
-    return min(0.4, 25 / math.sqrt(count))
+    return min(0.5, 44 / math.sqrt(count))
 
 
 def _sides_look_alike(line: Array, weights: Array) -> bool:
     """Whether the farthest points fall on either side as evenly as chance allows."""
-    order = np.argsort(-np.abs(line))[: int(_tail_share(len(line)) * len(line))]
-    distances, pulls = np.abs(line[order]), np.sign(line[order]) * weights[order]
-    ends = np.flatnonzero(distances[1:] < distances[:-1] * (1 - 1e-6))  # Never within a tie.
+    order = np.argsort(-np.abs(line))
+    radii, pulls = np.abs(line[order]), np.sign(line[order]) * weights[order]
+    ends = np.flatnonzero(np.append(radii[1:], 0) < radii * (1 - TIE))  # Never within a tie.
+    ends = ends[: np.searchsorted(ends, 0.6 * _tail_share(len(line)) * len(line)) + 1]
     lead, variance = np.cumsum(pulls)[ends], np.cumsum(pulls**2)[ends]
-    # The median's own error moves points of the bulk from side to side, and adds to the lead.
-    return len(ends) > 0 and bool((lead**2 <= 3.5**2 * variance * (1 + 4 * ends / len(line))).all())
+    allowed = 1.6 + 0.26 * math.log(len(line))  # Standard errors: 2.8 at 100 points, 4 at 10,000.
+    return bool((lead**2 <= allowed**2 * variance).all())
 
 
 def _heavier(left: TailIndex, right: TailIndex, line: Array) -> TailIndex:
@@ -142,27 +180,81 @@ def _heavier(left: TailIndex, right: TailIndex, line: Array) -> TailIndex:
         if side.index == math.inf and (-outward > outward.max()).sum() >= _FEWEST_BEYOND / 2:
             return other
     heavier = min(left, right, key=lambda side: (side.index, side.low))
-    return replace(heavier, low=min(left.low, right.low))
+    return replace(
+        heavier,
+        low=min(left.low, right.low),
+        capped=left.capped + right.capped,
+        outliers=left.outliers + right.outliers,
+    )
 
 
-def _estimate(radii: Array, weights: Array, limit: float, sources: int) -> TailIndex:
+def _estimate(
+    radii: Array, weights: Array, limit: float, symmetric: bool, sources: int
+) -> TailIndex:
     ladder = build_ladder(radii, weights, limit)
     unknown = TailIndex(index=math.inf, low=0.0, high=math.inf)
     if ladder is None or ladder.rows[-1] < 5 or len(ladder.ending) == 0:
         return unknown
     depths = _depths(ladder, len(radii))
     tail = ladder.top(depths[0])
-    if len(tail.ending) < 3:  # Too few levels for a shape: ask only why nothing lies farther out.
+    if len(tail.ending) < _FEWEST_STEPS:
         return _described(replace(unknown, low=_bound_from_absence(tail)), tail)
-    fits = [fit_power(ladder.top(depth)) for depth in depths]
-    fit = _lowest_threshold(fits)
-    spread = _dispersion(fit)
-    low, high = fit.interval(_INTERVAL * spread)
-    if fit.light_deviance - fit.deviance < _NOT_LIGHT * spread or fit.index > MAX_INDEX:
-        return _described(replace(unknown, low=low), fit.ladder)
-    doubt = lognormal_deviance(fit, sources) - fit.deviance < _NOT_LOGNORMAL * spread
-    result = TailIndex(index=fit.index, low=low, high=high, may_be_lognormal=doubt)
-    return _described(result, fit.ladder)
+    fits = _suitable([fit_power(ladder.top(depth)) for depth in depths])
+    # A misfit that only just escapes the test still biases, so the widest fit gives only hints,
+    # unless the values are so coarse that the next has far fewer points.
+    wide = fits[0]
+    if len(fits) > 1 and fits[1].ladder.count > 0.4 * wide.ladder.count:
+        fits = fits[1:]
+    prior = speed_prior(wide, symmetric)
+    (pilot,) = index_quantiles(fits[:1], [1], prior, [0.5])
+    low, index, high = index_quantiles(fits, _votes(fits, pilot), prior, _LEVELS)
+    fitted = _described(TailIndex(index=index, low=low, high=high), fits[0].ladder)
+    return _against_rivals(fitted, wide, fits, symmetric, sources)
+
+
+def _against_rivals(
+    fitted: TailIndex, wide: Fit, fits: list[Fit], symmetric: bool, sources: int
+) -> TailIndex:
+    """Withdraw the index where another kind of tail fits better, and `high` where one fits too."""
+    none = replace(fitted, index=math.inf, high=math.inf)
+    gains = [(light_deviance(f.ladder) - f.deviance) / f.dispersion for f in (wide, fits[0])]
+    # Student-t with 5 degrees of freedom needs the lower bar even at 10,000 points.
+    bar = _NOT_LIGHT_IF_SYMMETRIC if symmetric and wide.ladder.count > 3000 else _NOT_LIGHT
+    if fitted.index > MAX_INDEX or max(gains) < bar or gains[1] < bar / 2:
+        return none
+    stretched, lognormal = (
+        (rival - wide.power_deviance) / wide.dispersion
+        for rival in (light_deviance(wide.ladder, 0.5), lognormal_deviance(wide, sources))
+    )
+    doubt = lognormal < _NOT_LOGNORMAL
+    if (stretched < 0 and bar == _NOT_LIGHT) or min(stretched, lognormal) < -_NOT_LIGHT:
+        return replace(none, may_be_lognormal=doubt)
+    if max(gains) < _SURELY_NOT_LIGHT or stretched < 2 or lognormal < -2 or _fades(*fits):
+        return replace(fitted, high=math.inf, may_be_lognormal=doubt)
+    return replace(fitted, may_be_lognormal=doubt)
+
+
+def _fades(fit: Fit, *higher: Fit) -> bool:
+    """Whether a light tail suits the farthest points better, as in a mixture of Gaussians."""
+    return any(
+        _deviance_beyond(fit, other) - light_deviance(other.ladder) > _FADING * fit.dispersion
+        for other in higher
+    )
+
+
+def _deviance_beyond(fit: Fit, higher: Fit) -> float:
+    """The deviance of one fit on the points beyond the threshold of another."""
+    return float(deviance(higher.ladder, fit.best_hazards[: len(higher.ladder.ending)]))
+
+
+def _votes(fits: list[Fit], index: float) -> list[float]:
+    """How much each threshold counts. Higher ones guard against bias and cost precision.
+
+    The relative error on k points is about (1 + a) / sqrt(k), so a heavier tail can afford more.
+    """
+    rows = np.array([fit.ladder.count for fit in fits])
+    affordable = min((1 + index) ** 2 * max(rows[0] / 30, 60), 0.9 * rows[0])
+    return list(np.minimum(rows / affordable, 1) ** 3)
 
 
 def _described(result: TailIndex, tail: Ladder) -> TailIndex:
@@ -179,34 +271,27 @@ def _depths(ladder: Ladder, count: int) -> list[int]:
     """The numbers of steps to try, from the lowest threshold up."""
     share = _tail_share(count)
     enough = int(np.searchsorted(ladder.rows, ladder.rows[0] + _FEWEST_BEYOND))
-    fewest = min(max(enough, 3), len(ladder.ending))
-    most = int(np.searchsorted(ladder.shares, 1.14 * share)) - 1
-    return list(range(max(most, fewest), fewest - 1, -2))
+    most = int(np.searchsorted(ladder.shares, 1.14 * min(share, 0.8 * ladder.shares[-1]))) - 1
+    depths = [min(max(most, enough), len(ladder.ending))]
+    for depth in range(depths[0] - 1, max(enough, _FEWEST_STEPS) - 1, -1):
+        if 1.5 * ladder.rows[depth] <= ladder.rows[depths[-1]]:
+            depths.append(depth)
+    return depths
 
 
 def _bound_from_absence(tail: Ladder) -> float:
     """The least index at which a power tail could well have left no point beyond the top rung."""
     if tail.rows[0]:
         return 0.0
-    count = tail.ending[-1] + tail.passing[-1]
-    chance = -math.expm1(math.log(0.025) / count)
-    return float(-math.log(chance) / math.log(tail.rungs[0] / tail.rungs[-1]))
+    chance = -math.expm1(math.log(0.025) / tail.count)
+    return float(-math.log(chance) / (math.log(tail.rungs[0]) - math.log(tail.rungs[-1])))
 
 
-def _dispersion(fit: Fit) -> float:
-    """How much rougher than chance the counts are, as they are where values heap."""
-    freedom = max(len(fit.ladder.ending) - 2, 1)
-    return max(1.0, fit.deviance / (freedom + math.sqrt(2 * freedom)))
-
-
-def _lowest_threshold(fits: list[Fit]) -> Fit:
-    """The first fit that also suits the points beyond every higher threshold (Lepski's rule)."""
-    for at, fit in enumerate(fits):
-        losses = (
-            deviance(higher.ladder, fit.hazards[: len(higher.ladder.ending)]) - higher.deviance
-            for higher in fits[at + 1 :]
-        )
-        if all(loss < _THRESHOLD_TOO_LOW for loss in losses):
-            # A misfit that only just escapes the test still biases, so step further from one.
-            return fits[min(at + 1, len(fits) - 1)] if at else fit
-    return fits[-1]
+def _suitable(fits: list[Fit]) -> list[Fit]:
+    """The fits from the first that also suits the points beyond every higher threshold."""
+    while any(
+        _deviance_beyond(fits[0], higher) - higher.deviance > _THRESHOLD_TOO_LOW
+        for higher in fits[1:]
+    ):
+        fits = fits[1:]
+    return fits

@@ -5,12 +5,16 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 from divcheck.io.options import ReadOptions
 from divcheck.table.cells import Strings, is_date, is_missing, is_number, parse_columns
 from divcheck.table.sheet import Sheet
 
 SAMPLE_ROWS = 200  # At each end of a file. They settle its layout; every row is still checked.
 Row = list[str]
+Numbers = Sequence[int] | NDArray[np.int64]
 
 _SUMMARY = re.compile(
     r"(?i)(grand |sub)?(totals?|sum|summe|gesamt|mean|average|median|all)\b[ :]*(\(.*\))?"
@@ -135,10 +139,96 @@ def _summary_row(body: Sequence[Row]) -> int | None:
     return None
 
 
+def _could_be_header(row: Row, kinds: Sequence[str]) -> bool:
+    """Whether a row above the supposed header looks like names, and not like a title."""
+    most_words = 1 if len(row) == 1 else 2
+    return len(row) == len(kinds) and all(
+        0 < len(cell.split()) <= most_words and not re.search(r"[:=]|\d\d", cell) for cell in row
+    )
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """The first rows of a file, and what is needed to speak of them."""
+
+    head: Sequence[Row]
+    kinds: list[str]
+    numbers: Numbers
+    source: str
+    unit: str
+
+    def error(self, at: int, problem: str) -> ValueError:
+        return ValueError(f"{self.source}, {self.unit} {self.numbers[at]}: {problem}.")
+
+    def quote(self, at: int) -> str:
+        return repr(" ".join(self.head[at]).strip()[:40])
+
+    def span(self, rows: Sequence[int]) -> str:
+        first = f"{self.unit} {self.numbers[rows[0]]}"
+        return first if len(rows) == 1 else f"{len(rows)} {self.unit}s from {first}"
+
+
+def _data_start(rows: _Rows, header: bool | None) -> int:
+    if header:
+        return 1
+    head, kinds = rows.head, rows.kinds
+    start = next((at for at, row in enumerate(head) if _is_data(row, kinds)), 0)
+    under_names = start > 0 and (len(kinds) == 1 or any(head[start - 1][1:]))
+    if header is None and not under_names and _is_data(head[start], kinds):
+        numeric_names = _numbers_as_names(head[start:], kinds)
+        if numeric_names is None:
+            advice = "could be a header or data; give --header or --no-header"
+            raise rows.error(start, f"{rows.quote(start)} {advice}")
+        if numeric_names:
+            return start + 1
+    while start and _is_bad_data(head[start - 1], kinds):
+        start -= 1
+    return start
+
+
+def _header(rows: _Rows, start: int, options: ReadOptions) -> tuple[int, Row] | None:
+    """The position of the header and its names, if the rows above the data have one."""
+    if start == 0 or options.header is False:
+        return None
+    head, top = rows.head, start - 1
+    while top and any(all(map(form.fullmatch, head[top])) for form in (_RULE, _UNITS)):
+        top -= 1
+    names = _names(head[top], head[start:], rows.kinds)
+    if names is None:
+        if options.header or (sum(map(bool, head[top])) > 1 and options.sep != " "):
+            raise rows.error(
+                top,
+                f"the header has {len(head[top])} fields but the rows have {len(rows.kinds)}; "
+                "mend it, or give --sep, or --no-header if it is a title",
+            )
+        return None
+    if top and rows.numbers[top] - rows.numbers[top - 1] == 1:
+        numeric = [x for x, kind in zip(names, rows.kinds, strict=True) if kind == "number"]
+        has_number = any(is_number(word) for name in numeric for word in name.split())
+        if _could_be_header(head[top - 1], rows.kinds) or (has_number and len(names) == 1):
+            raise rows.error(
+                top,
+                f"{rows.quote(top)} could be the header or a row that is not numbers; mend it, "
+                f"or give --skip-rows {rows.numbers[top] - 1} if it is the header",
+            )
+    return top, names
+
+
+def _checked_footer(rows: _Rows, tail: Sequence[Row]) -> int:
+    footer = _footer(tail, rows.kinds)
+    if back := _summary_row(tail[: len(tail) - footer]):
+        raise rows.error(
+            -footer - back,
+            f"this looks like a summary of the rows above; give --skip-footer {footer + back}, "
+            f"or --skip-footer {footer} if it is data",
+        )
+    return footer
+
+
 def find_layout(
     head: Sequence[Row],
     tail: Sequence[Row],
-    numbers: Sequence[int],
+    numbers: Numbers,
     source: str,
     options: ReadOptions,
     unit: str = "line",
@@ -146,68 +236,21 @@ def find_layout(
     """Lay out a file from its first and last rows. `numbers` has the line number of every row."""
     if not head:
         raise ValueError(f"{source} is empty.")
-    width = usual_width(head)
-    kinds = _column_kinds(head, width)
-    if not kinds:
-        raise ValueError(
-            f"{source}, {unit} {numbers[len(head) > 1]}: found no numbers in "
-            f"{' '.join(head[len(head) > 1])[:40]!r} or below it; if there are some, give --sep."
-        )
-    start = next((at for at, row in enumerate(head) if _is_data(row, kinds)), 0)
-    header = options.header
-    if header is None and _is_data(head[start], kinds) and not (start and any(head[start - 1][1:])):
-        header = _numbers_as_names(head[start:], kinds) if start == 0 or width > 1 else False
-        if header is None:
-            raise ValueError(
-                f"{source}, {unit} {numbers[start]}: {', '.join(head[start])[:40]!r} could be a "
-                "header or data; give --header or --no-header."
-            )
-        start += header
-        header = header or None
-    while not header and start and _is_bad_data(head[start - 1], kinds):
-        start -= 1
-    if header and options.header:
-        start = 1
-    top = start - 1  # The header, once rules and units under it are passed.
-    while top > 0 and (
-        all(map(_RULE.fullmatch, head[top])) or all(map(_UNITS.fullmatch, head[top]))
-    ):
-        top -= 1
-    if start >= len(head):
-        raise ValueError(f"{source} has a header but no rows.")
-    names = _names(head[top], head[start:], kinds) if start and header is not False else None
-    if (
-        names is None
-        and start
-        and header is not False
-        and (header or sum(map(bool, head[top])) > 1)
-    ):
-        if header or options.sep != " ":
-            raise ValueError(
-                f"{source}, {unit} {numbers[top]}: the header has {len(head[top])} fields but the "
-                f"rows have {width}; mend it, or give --sep, or --no-header if it is a title."
-            )
-    footer = _footer(tail, kinds) if options.skip_footer is None else options.skip_footer
+    rows = _Rows(head, _column_kinds(head, usual_width(head)), numbers, source, unit)
+    if not rows.kinds and len(head) > 1:
+        advice = "if there are some, give --sep or --skip-rows"
+        raise rows.error(1, f"found no numbers in {rows.quote(1)} or the rows after it; {advice}")
+    start = _data_start(rows, options.header) if rows.kinds else 1
+    footer = _checked_footer(rows, tail) if options.skip_footer is None else options.skip_footer
     if start + footer >= len(numbers):
-        raise ValueError(f"{source} has no rows above its footer.")
-    if options.skip_footer is None and (back := _summary_row(tail[: len(tail) - footer])):
-        raise ValueError(
-            f"{source}, {unit} {numbers[-footer - back]}: this looks like a summary of the rows "
-            f"above; give --skip-footer {footer + back}, or --skip-footer {footer} if it is data."
-        )
+        raise ValueError(f"{source} has no rows of data.")
+    top, names = _header(rows, start, options) or (None, [""] * len(rows.kinds))
     notes = []
-    if skipped := [at for at in range(start) if names is None or at != top]:
-        text = " ".join(head[skipped[0]]).strip()[:40]
-        notes.append(f"skipped {_span(unit, [numbers[at] for at in skipped])} ({text!r})")
+    if skipped := [at for at in range(start) if at != top]:
+        notes.append(f"skipped {rows.span(skipped)} ({rows.quote(skipped[0])})")
     if footer:
-        notes.append(f"skipped {_span(unit, numbers[-footer:])} below the table")
-    return Layout(width, names or [""] * width, names is not None, start, footer, tuple(notes))
-
-
-def _span(unit: str, numbers: Sequence[int]) -> str:
-    if len(numbers) == 1:
-        return f"{unit} {numbers[0]}"
-    return f"{len(numbers)} {unit}s from {unit} {numbers[0]}"
+        notes.append(f"skipped {rows.span(range(-footer, 0))} below the table")
+    return Layout(len(names), names, top is not None, start, footer, tuple(notes))
 
 
 def to_sheet(

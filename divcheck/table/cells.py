@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from divcheck.samples import Array
 from divcheck.table.sheet import Column, Dates
@@ -67,7 +68,7 @@ def is_missing(cell: str) -> bool:
     return re.fullmatch(MISSING, cell) is not None
 
 
-def _matches(cells: Strings, pattern: str) -> Any:
+def matches(cells: Strings, pattern: str) -> NDArray[np.bool_]:
     return np.asarray(pc.match_substring_regex(cells, f"^(?:{pattern})$"))
 
 
@@ -78,23 +79,23 @@ def _spread(cells: Strings, count: int = 2000) -> Strings:
 
 def _kind(cells: Strings) -> str:
     """Tell numbers from dates and text. A column of numbers stays one whatever mars it."""
-    if len(cells) > 0 and _matches(_spread(cells), _PLAIN).all():
+    if len(cells) > 0 and matches(_spread(cells), _PLAIN).all():
         return "number"
-    filled = _spread(cells.filter(~_matches(cells, MISSING)))
+    filled = _spread(cells.filter(~matches(cells, MISSING)))
     if len(filled) == 0:
         return "number" if pc.any(pc.match_substring_regex(cells, "(?i)inf")).as_py() else "empty"
-    if _matches(filled, DATE).mean() > 0.5:
+    if matches(filled, DATE).mean() > 0.5:
         return "date"
     # Counting distinct cells too keeps a column in which most rows say "below limit".
     for sample in (filled, filled.unique()):
-        if _matches(sample, f"{NUMBER}|{_DAMAGED}").mean() >= 0.5:
+        if matches(sample, f"{NUMBER}|{_DAMAGED}").mean() >= 0.5:
             return "number"
     return "text"
 
 
 def _marks_shown(cells: Strings) -> tuple[int, int]:
     """How many cells can be read only with a decimal point, and only with a decimal comma."""
-    point, comma = _matches(cells, _number(".")), _matches(cells, _number(","))
+    point, comma = matches(cells, _number(".")), matches(cells, _number(","))
     return int((point & ~comma).sum()), int((comma & ~point).sum())
 
 
@@ -105,10 +106,10 @@ def _majority(point: int, comma: int) -> str | None:
 def _to_floats(cells: Strings, decimal: str) -> Array:
     """Read cells with the given decimal mark; NaN for those that are not numbers."""
     values = np.full(len(cells), np.nan)
-    bare = _matches(cells, _PLAIN.replace(r"\.", f"[{decimal}]"))
+    bare = matches(cells, _PLAIN.replace(r"\.", f"[{decimal}]"))
     values[bare] = pc.cast(pc.replace_substring(cells.filter(bare), ",", "."), pa.float64())
     dressed = ~bare
-    dressed[dressed] = _matches(cells.filter(dressed), _number(decimal))
+    dressed[dressed] = matches(cells.filter(dressed), _number(decimal))
     text = cells.filter(dressed)
     percent = np.asarray(pc.match_substring(text, "%"))
     for pattern, replacement in (
@@ -127,7 +128,7 @@ def _unit_doubt(cells: Strings) -> tuple[int, str] | None:
     """Numbers in two currencies, or only partly in percent, are not on one scale."""
     found = pc.extract_regex(cells, f"(?P<unit>{_UNIT})")
     units = pc.struct_field(found, "unit").fill_null("")
-    numeric = _matches(cells, NUMBER)
+    numeric = matches(cells, NUMBER)
     seen = [unit for unit in units.filter(numeric).unique().to_pylist() if unit]
     if not seen:
         return None
@@ -144,7 +145,7 @@ def _number_column(name: str, cells: Strings, decimal: str | None, usual: str | 
     def cell(row: int) -> str:
         return str(cells[row].as_py())
 
-    if (decimal or usual) == "." and _matches(cells, _PLAIN).all():
+    if (decimal or usual) == "." and matches(cells, _PLAIN).all():
         return Column(name, "number", np.asarray(pc.cast(cells, pa.float64())), cell=cell)
     mark = _majority(*_marks_shown(cells)) or decimal
     values, doubt = _to_floats(cells, mark or "."), None
@@ -170,7 +171,7 @@ def _parse_dates(cells: Strings, dayfirst: bool) -> Dates:
     text = distinct.dictionary.to_pandas()
     with warnings.catch_warnings(action="ignore"):  # pandas warns when it infers a format.
         parsed = pd.to_datetime(text, dayfirst=dayfirst, errors="coerce", utc=True)
-        rest = parsed.isna() & _matches(distinct.dictionary, DATE)
+        rest = parsed.isna() & matches(distinct.dictionary, DATE)
         dates: Dates = parsed.dt.tz_localize(None).to_numpy("datetime64[us]").copy()
         others = pd.to_datetime(
             text[rest], format="mixed", dayfirst=dayfirst, errors="coerce", utc=True

@@ -213,7 +213,8 @@ def _mismatch(first: Sheet, ours: list[Column], second: Sheet, theirs: list[Colu
 
 
 def _shared_names(sheets: Sequence[Sheet], choices: Sequence[Choice]) -> tuple[str, ...]:
-    lead = _leader([columns for columns, _ in choices])
+    order = sorted(range(len(choices)), key=lambda at: bool(choices[at][1]))  # Renamed ones last.
+    lead = order[_leader([choices[at][0] for at in order])]
     return tuple(c.name or f"x{sheets[lead].columns.index(c) + 1}" for c in choices[lead][0])
 
 

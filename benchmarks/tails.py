@@ -1,0 +1,171 @@
+"""Coverage and width of tail-index intervals, beside powerlaw and tailestim.
+
+python benchmarks/tails.py [coverage] [sizes] [light] [published] [speed]
+"""
+
+import argparse
+import contextlib
+import io
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+import powerlaw
+from scipy import stats
+from tailestim import HillEstimator
+from threadpoolctl import threadpool_limits
+
+import divcheck as dc
+
+Z = stats.norm.ppf(0.975)
+
+HEAVY = {
+    **{f"Student-t({nu})": (nu, stats.t(nu)) for nu in (1, 2, 3, 4, 5)},
+    **{f"Pareto({a})": (a, stats.pareto(a)) for a in (0.8, 1.5, 3)},
+    **{
+        f"Burr({c}, {k})": (c * k, stats.burr12(c, k))
+        for c, k in ((0.5, 2), (1, 2), (2, 1), (2, 1.5), (2, 2))
+    },
+    **{f"Fréchet({a})": (a, stats.invweibull(a)) for a in (1, 2, 3)},
+}
+LIGHT = {
+    "Normal": (stats.norm(), 1),
+    "Normal, d = 20": (stats.norm(), 20),
+    "Exponential": (stats.expon(), 1),
+    "Exponential, d = 20": (stats.expon(), 20),
+    "Laplace": (stats.laplace(), 1),
+    "Uniform, d = 3": (stats.uniform(), 3),
+    "Poisson(3)": (stats.poisson(3), 1),
+    "Gamma(1/2)": (stats.gamma(0.5), 1),
+    "Lognormal, σ = 2": (stats.lognorm(2), 1),
+}
+# Density exponents and their errors, from Table 3 of Clauset, Shalizi and Newman (2009).
+PUBLISHED = {
+    "words": (1.95, 0.02),
+    "terrorism": (2.4, 0.2),
+    "blackouts": (2.3, 0.3),
+    "cities": (2.37, 0.08),
+    "fires": (2.2, 0.3),
+    "flares": (1.79, 0.02),
+    "quakes": (1.64, 0.04),
+    "surnames": (2.5, 0.2),
+}
+
+
+def draws(name, law, shape, replicates):
+    for seed in range(replicates):
+        rng = np.random.default_rng([seed, shape[0], *name.encode()])
+        yield law.rvs(size=shape, random_state=rng)
+
+
+def ours(x):
+    result = dc.tail_index(x)
+    return result.low, result.high
+
+
+def with_powerlaw(x):
+    """Its rule (the least Kolmogorov-Smirnov distance) on 40 thresholds, and its standard error.
+
+    Its own scan of every threshold takes a hundred times as long. Its cap of 3 on the exponent
+    is lifted.
+    """
+    sizes = np.sort(np.abs(x).ravel())
+    thresholds = sizes[-np.geomspace(20, len(sizes), 40).astype(int)]
+    fits = [
+        powerlaw.Fit(sizes, xmin=u, verbose=0, parameter_ranges={"alpha": [1, 20]}).power_law
+        for u in thresholds
+    ]
+    best = min(fits, key=lambda fit: fit.D)
+    return best.alpha - 1 - Z * best.standard_err, best.alpha - 1 + Z * best.standard_err
+
+
+def with_tailestim(x):
+    """Hill's estimator at its double-bootstrap threshold. It has no interval; this is the usual."""
+    estimator = HillEstimator(base_seed=0)
+    with contextlib.redirect_stdout(io.StringIO()):
+        estimator.fit(np.abs(x).ravel())
+    result = estimator.get_result()
+    index, error = 1 / result.xi_star_, Z / np.sqrt(result.k_star_)
+    return index * (1 - error), index * (1 + error)
+
+
+def score(method, samples, index):
+    """Coverage, and the median width as a share of the index."""
+    low, high = np.array([method(x) for x in samples]).T
+    return f"{np.mean((low <= index) & (index <= high)):.0%} / {np.median(high - low) / index:.2f}"
+
+
+def row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def header(*cells):
+    print()
+    row(*cells)
+    row(*["---"] * len(cells))
+
+
+def coverage(args):
+    header("n = 10,000", "Index", "divcheck", "Index found", "powerlaw", "tailestim")
+    for name, (index, law) in HEAVY.items():
+        samples = list(draws(name, law, (10_000, 1), args.replicates))
+        results = [dc.tail_index(x) for x in samples]
+        found = np.mean([result.index < np.inf for result in results])
+        few = samples[: args.peer_replicates]
+        peers = (score(method, few, index) for method in (with_powerlaw, with_tailestim))
+        mine = score(lambda result: (result.low, result.high), results, index)
+        row(name, f"{index:g}", mine, f"{found:.0%}", *peers)
+
+
+def sizes(args):
+    counts = (100, 400, 2000)
+    header("Law", *(f"n = {n:,}" for n in counts))
+    for name in ("Student-t(1)", "Student-t(3)", "Pareto(1.5)", "Fréchet(2)"):
+        index, law = HEAVY[name]
+        samples = (draws(name, law, (n, 1), args.replicates // 2) for n in counts)
+        row(name, *(score(ours, group, index) for group in samples))
+
+
+def light(args):
+    counts = (100, 1000, 10_000)
+    header("Given an index / with no caveat", *(f"n = {n:,}" for n in counts))
+    for name, (law, d) in LIGHT.items():
+        cells = []
+        for n in counts:
+            results = [dc.tail_index(x) for x in draws(name, law, (n, d), args.replicates // 2)]
+            given = np.array([result.index < np.inf for result in results])
+            bare = given & [not result.may_be_lognormal for result in results]
+            cells.append(f"{given.mean():.0%} / {bare.mean():.0%}")
+        row(name, *cells)
+
+
+def published(args):
+    header("Data", "Published index", "divcheck", "Points used", "Contains it")
+    for name, (exponent, error) in PUBLISHED.items():
+        x = np.loadtxt(Path(powerlaw.__file__).parent / "reference_data" / f"{name}.txt")
+        result = dc.tail_index(x)
+        contains = "yes" if result.low <= exponent - 1 <= result.high else "no"
+        row(name, f"{exponent - 1:.2f} ± {error}", result, f"{result.points:,}", contains)
+
+
+def speed(args):
+    header("Points", "d", "CPU seconds")
+    dc.tail_index(np.random.default_rng(0).standard_t(2, 1000))  # Pays for the imports.
+    for n, d in ((10_000, 1), (1_000_000, 1), (1_000_000, 2)):
+        x = np.random.default_rng(0).standard_t(2, (n, d))
+        start = time.process_time()
+        dc.tail_index(x)
+        row(f"{n:,}", d, f"{time.process_time() - start:.2f}")
+
+
+if __name__ == "__main__":
+    tables = {table.__name__: table for table in (coverage, sizes, light, published, speed)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", default=list(tables))
+    parser.add_argument("--replicates", type=int, default=200)
+    parser.add_argument("--peer-replicates", type=int, default=25)
+    arguments = parser.parse_args()
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+        for table in arguments.tables:
+            tables[table](arguments)

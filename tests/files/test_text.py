@@ -1,0 +1,198 @@
+import gzip
+import io
+import re
+
+import numpy as np
+import pytest
+
+from divcheck.io import ReadOptions, read_table
+
+POINTS = [[1.5, -0.25], [1200.0, 3.0], [0.125, 40.5]]
+CLEAN = "a,b\n1.5,-0.25\n1200,3\n0.125,40.5\n"
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+FRACTIONS = "".join(f"{i}.5\n" for i in range(1, 9))
+
+
+@pytest.fixture
+def read(tmp_path):
+    def from_text(text, **options):
+        path = tmp_path / "data.csv"
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return read_table(path, ReadOptions(**options))
+
+    return from_text
+
+
+SAME = {
+    "clean": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", " | "),
+    "aligned": "     a      b\n   1.5  -0.25\n  1200      3\n 0.125\t40.5  \n",
+    "aligned by tabs": "a\t\tb\n1.5\t\t-0.25\n1200\t3\n0.125\t40.5\n",
+    "decimal commas": EUROPEAN,
+    "decimal commas and spaces": EUROPEAN.replace(";", " "),
+    "quoted decimal commas": 'a,b\n"1,5","-0,25"\n1200,3\n"0,125","40,5"\n',
+    "thousands points": EUROPEAN.replace("1200", "1.200,00"),
+    "thousands commas": CLEAN.replace("1200", '"1,200"'),
+    "accounting": CLEAN.replace("-0.25", "(0.25)").replace("1200", '"$1,200.00"'),
+    "typographic minus": CLEAN.replace("-", "−"),
+    "Fortran exponent": CLEAN.replace("1200", "1.2D+03"),
+    "BOM": CLEAN.encode("utf-8-sig"),
+    "UTF-16": CLEAN.encode("utf-16"),
+    "Windows-1252": ("Schäden in €\n" + EUROPEAN).encode("cp1252"),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "title": "Losses of 2024\n\n" + CLEAN,
+    "padded title": "Losses,\n,\n" + CLEAN,
+    "title with a comma": "Fire losses, 1980-1990\n" + CLEAN,
+    "units": CLEAN.replace("a,b\n", "a,b\n(m),(kg)\n"),
+    "comments": '# a 5" pipe, 3\n' + CLEAN.replace("1200,3", "#7,8\n1200,3  # odd"),
+    "blank rows": CLEAN.replace("\n", "\n\n,\n  \n"),
+    "footer": CLEAN + "Source: own survey\n",
+    "trailing separators": CLEAN.replace("\n", ",\n").replace("b,", "b"),
+    "pandas index": ",a,b\n0,1.5,-0.25\n1,1200,3\n2,0.125,40.5\n",
+    "index saved twice": ",Unnamed: 0,a,b\n0,7,1.5,-0.25\n1,3,1200,3\n2,5,0.125,40.5\n",
+    "R write.csv": '"","a","b"\n"1",1.5,-0.25\n"2",1200,3\n"3",0.125,40.5\n',
+    "R write.table": '"a" "b"\n"1" 1.5 -0.25\n"2" 1200 3\n"3" 0.125 40.5\n',
+    "row counter": "ID,a,b\n11,1.5,-0.25\n12,1200,3\n13,0.125,40.5\n",
+    "labels with a hash": "ref,a,b\n#1,1.5,-0.25\n#2,1200,3\n#3,0.125,40.5\n",
+    "text": 'a,who,b\n1.5,"x,\n# y",-0.25\n1200,5" pipe; 7,3\n0.125,,40.5\n',
+    "padded quotes": 'a, who, b\n1.5, "x, y", -0.25\n1200, "z", 3\n0.125, "", 40.5\n',
+}
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_variants_read_as_the_clean_file(read, name):
+    table = read(SAME[name])
+    assert (table.points.tolist(), table.columns) == (POINTS, ("a", "b"))
+
+
+@pytest.mark.parametrize("top", ["", "My data\n", "# my data\n", "0,1\n", "Losses,\n"])
+def test_no_row_is_lost_without_a_header(read, top):
+    rows = "".join(f"{i}.5,{i}.25\n" for i in range(8))
+    assert read(top + rows).points.tolist() == [[i + 0.5, i + 0.25] for i in range(8)]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "points"),
+    [
+        ("loss\n1,5\n2,25\n3\n", {}, [[1.5], [2.25], [3]]),
+        ("net loss\n1,5\n2,25\n", {}, [[1.5], [2.25]]),
+        ("a,b\n1,5\n2,25\n", {}, [[1, 5], [2, 25]]),
+        ("1,05\n2,25\n", {}, [[1.05], [2.25]]),
+        ("1,5\n2,25\n", {"decimal": ","}, [[1.5], [2.25]]),
+        ("1,5\n2,25\n", {"sep": ","}, [[1, 5], [2, 25]]),
+        ("100 200\n300 400\n", {}, [[100, 200], [300, 400]]),
+        ("loss\n1 200,5\n300\n", {}, [[1200.5], [300]]),
+        ("a;b\n1.234;5\n", {"decimal": ","}, [[1234, 5]]),
+        ("a;b\n1.234;5,5\n", {}, [[1234, 5.5]]),
+        ("a,b\n1.25,5\n", {"decimal": ","}, [[1.25, 5]]),
+        ("r\n5%\n-1.5%\n", {}, [[0.05], [-0.015]]),
+        ("7\n", {}, [[7]]),
+        ("2020,2021\n1,2\n", {"header": True, "sep": ","}, [[1, 2]]),
+        ("name,a\nx,1\ny,2\nTotal,3\n", {"skip_footer": 1}, [[1], [2]]),
+        ("name,a\nx,1\ny,2\nTotal,3\n", {"skip_footer": 0}, [[1], [2], [3]]),
+        ("Claims\nloss\n1\n2\n", {"skip_rows": 1}, [[1], [2]]),
+        ("a,b\n1,2\nx,3\n4,\n5,6\n", {"drop_bad_rows": True}, [[1, 2], [5, 6]]),
+        ("a,b\n1,2\nx,3\n", {"columns": ["b"]}, [[2], [3]]),
+        ("a~b\n1~2\n", {"sep": "~"}, [[1, 2]]),
+        ("ущерб\n1\n".encode("koi8-r"), {"encoding": "koi8-r", "columns": ["Ущерб"]}, [[1]]),
+    ],
+)
+def test_what_the_file_or_an_option_settles(read, text, options, points):
+    assert read(text, **options).points.tolist() == points
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "is empty"),
+        ("\n \n", "is empty"),
+        ("a,b\n", "no rows"),
+        ("# nothing\n", "only comments"),
+        (bytes(range(256)), "not plain text"),
+        ("a,b\nx,y\nz,w\n", "line 2: found no numbers"),
+        ("1,5\n2,25\n", "line 1: .*--decimal , .*--sep ,"),
+        ("a;b\n1.234;5\n", "line 2: '1.234' .*--decimal"),
+        ('a,b\n7,8\n"1,234",5\n', "line 3: '1,234' .*--decimal"),
+        ("a;b\n1,5;2\n2,5;3\n1.5;4\n", "line 4: '1.5'"),
+        ("0\n" + FRACTIONS, "line 1: .*--header or --no-header"),
+        ("a,b\n1,2\n\n# c\n3,\n", "line 5: the cell in 'b' is empty.*--drop-bad-rows"),
+        ('a\n1\n""\n2\n', "line 3: the cell in 'a' is empty"),
+        ("a,b\n1,2\n3\n4,5\n", "line 3: .*1 field but the table has 2"),
+        ("a,b\n3\n1,2\n4,5\n", "line 2: .*1 field but"),
+        ("a,b\n1,2\n4,5\n6,7,8\n", "line 4: .*3 fields"),
+        ("a,b,c\n1.5,2\n4,5\n", "line 1: the header has 3 fields"),
+        ("name,a\nx,1\ny,2\nTotal,3\n", "line 4: .*--skip-footer 1"),
+        ('a,b\n1,2\n3,"x\n5,6\n', "line 3: a quotation mark"),
+        ('t,a\n"x\ny",1\nz,oops\nw,2\n', "line 4: 'oops'"),
+        ("a\n$5\n€6\n", "line 3: '€6' .*one unit"),
+        ("a\n5%\n0.06\n", "line 3: '0.06' .*one unit"),
+        ("a,b\n1,2\n" + "3,below limit\n" * 20 + "4,5\n", "line 3: 'below limit'"),
+    ],
+)
+def test_doubtful_files_are_refused_by_line(read, text, message):
+    with pytest.raises(ValueError, match=f"data.csv.*{message}"):
+        read(text)
+
+
+@pytest.mark.parametrize("cell", ["NaN", "NA", "inf", "1e999", "#N/A", "abc", "1.2.3", "<5", "-"])
+@pytest.mark.parametrize("row", [0, 1, 299])
+@pytest.mark.parametrize(
+    ("header", "form"), [("a", "{}"), ("a,b", "{},1"), ("day,a", "2024-01-31,{}"), ("t,a", "x,{}")]
+)
+def test_a_bad_cell_is_never_passed_over(read, header, form, row, cell):
+    cells = [f"{i}.5" for i in range(300)]
+    cells[row] = cell
+    with pytest.raises(ValueError, match=f"line {row + 2}: .*{re.escape(cell)}.*--"):
+        read("\n".join([header, *map(form.format, cells)]))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("name", ["Größe", "é", "coût €", "µ", "½ × m²"])
+def test_names_survive_each_encoding(read, name, encoding):
+    for rows in ("1\n", "12\n"):
+        assert read(f"{name}\n{rows}".encode(encoding)).columns == (name,)
+
+
+def test_a_late_fraction_is_not_rounded(read):
+    assert read("a\n" + "1\n" * 30_000 + "1.6\n").points[-1] == 1.6
+
+
+@pytest.mark.parametrize(
+    "days",
+    [
+        ("2024-01-31", "2024-02-01"),
+        ("31/01/2024", "01/02/2024"),
+        ("1/31/2024", "2/1/2024"),
+        ("31.01.24", "01.02.24"),
+        ("31 Jan 2024", "1 Feb 2024"),
+        ("2024-01-31T01:00:00+01:00", "2024-02-01T00:00:00Z"),
+        ("20240131", "20240201"),
+        ("45322", "45323"),
+        ("1706659200000", "1706745600000"),
+    ],
+)
+def test_dates_are_left_out_and_kept(read, days):
+    table = read(f"date,loss\n{days[0]},1.5\n{days[1]},2\n")
+    assert table.points.tolist() == [[1.5], [2]]
+    assert (table.dates == np.array(["2024-01-31", "2024-02-01"], "datetime64[D]")).all()
+    assert table.notes == ("left out 'date' (dates)",)
+
+
+def test_dates_that_read_both_ways_are_read_in_order_and_noted(read):
+    table = read("d,a\n11/01/2024,1\n12/01/2024,2\n01/02/2024,3\n")
+    assert table.dates[0] == np.datetime64("2024-01-11")
+    assert "day first" in table.notes[0]
+
+
+def test_all_that_is_skipped_is_noted(read):
+    notes = read("My title\nwho,a\nx,1\n\n# 2\ny,3\nThe end\n").notes
+    for part in ("line 1 ('My title')", "1 blank", "1 comment", "line 7 below", "'who' (text)"):
+        assert any(part in note for note in notes)
+
+
+def test_standard_input(monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(CLEAN.encode("utf-16"))))
+    assert read_table("-").points.tolist() == POINTS
