@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 from divcheck.divergences import MMDMoreau
 from divcheck.estimation.result import ConvergenceError, Estimate
 from divcheck.samples import Array, Sample, as_points
+from divcheck.solvers.envelope.descent import Goal, Start
 from divcheck.solvers.envelope.measures import MAX_PAIRS, Source, Target
-from divcheck.solvers.envelope.solve import Goal, Outcome, Start, solve
+from divcheck.solvers.envelope.solve import Outcome, solve
 from divcheck.solvers.envelope.sums import KernelSums
 
 _FLOOR = 1e-20  # Brackets this narrow are accepted: rounding the weights moves the value as much.

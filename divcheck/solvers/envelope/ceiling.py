@@ -15,7 +15,7 @@ from divcheck.samples import Array
 from divcheck.solvers.envelope.sums import EPS, KernelSums, blocks
 
 _MAX_BOXES = 200_000
-_MAX_PAIRS = 1e9
+_MAX_PAIRS = 2e9
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,8 +89,8 @@ class Field:
         radius = math.hypot(*half) * (1 + 4 * EPS)
         heights, slopes = self.sums.field_and_gradient(centres, self.points, self.c)
         remainder = self._remainder(radius)
-        bounds = heights + abs(slopes) @ half + self.norm * remainder + self._error()
-        if remainder > 1e-3:
+        bounds = heights + abs(slopes) @ half + remainder + self._error()
+        if remainder > level:
             # The kernel decreases, so each term is largest at the nearest or the farthest point.
             unsettled = np.flatnonzero(bounds > level)
             for block in blocks(len(unsettled), len(self.c)):
@@ -101,12 +101,15 @@ class Field:
         return heights, bounds
 
     def _remainder(self, radius: float) -> float:
-        """A bound on the norm of K(z + v, .) - K(z, .) - v . grad K(z, .) for |v| <= radius.
+        """How far the function can be from its tangent within `radius`: infinite at a cusp.
 
-        With u = |v|^2 and D(u) = slope(u) - slope(0) >= 0, the squared norm is 4 u D(u) less twice
-        the integral of D, and it grows with u. It is infinite for a kernel with a cusp.
+        With u = |v|^2 and D(u) = slope(u) - slope(0) >= 0, the squared norm of K(z + v, .) -
+        K(z, .) - v . grad K(z, .) is 4 u D(u) less twice the integral of D, and it grows with u.
+        Term by term, a positive definite kernel bends nowhere more than at its peak.
         """
         u = min(radius * radius * self.sums.stretch, FAR)
         at_zero, at_u = self.sums.kernel.slope(np.array([0, u]))
         bend = at_u - at_zero + 64 * EPS * abs(at_zero)
-        return 2 * math.sqrt(u * bend) if 0 <= bend < math.inf else math.inf
+        if not 0 <= bend < math.inf:
+            return math.inf
+        return float(min(2 * self.norm * math.sqrt(u * bend), -at_zero * u * abs(self.c).sum()))

@@ -60,7 +60,7 @@ class Gram:
         if self.size <= _DIRECT:
             return self._direct(stiffness)
         level, enough = self._level(stiffness)
-        if enough:
+        if enough and stiffness.sum() < 1e10:  # Beyond this, Woodbury's formula cancels.
             return self._low_rank(stiffness, level)
         if self.matrix is not None and stiffness.max() > 1:
             return self._direct(stiffness)

@@ -67,7 +67,7 @@ class Problem:
 
     def evaluate(self, masses: Array, shift: float) -> Iterate:
         if self.tight:
-            masses = masses / masses.sum()
+            masses = masses / (1 + self._surplus(masses).sum())
         moved = self.anchor.masses - masses
         field = self.anchor.field + self.gram.apply(moved)
         square = max(self.anchor.square + moved @ (self.anchor.field + field), 0)
@@ -123,13 +123,18 @@ class Problem:
         in_entropy = self.weights @ (self._ulps(size) + 2 * EPS * ratios * slopes)
         error += in_entropy + (self.count + 64) * EPS * at.value
         if self.tight:  # The masses add up to 1 only to within rounding.
+            slopes = np.maximum(slopes, self.entropy.derivative(1 + 64 * EPS))
             pull = at.masses[: self.count] @ slopes + at.masses @ abs(at.potential)
-            error += (abs(at.masses.sum() - 1) + 32 * EPS) * (pull + 2 * abs(at.shift))
+            surplus = self._surplus(at.masses)
+            error += (abs(surplus.sum()) + 32 * EPS * abs(surplus).sum()) * (pull + abs(at.shift))
         in_conjugate = self._ulps(abs(theta * potential * ratios) + abs(young) + at.entropy)
         gap = self.weights @ (young + in_conjugate) + self._rest(at, theta, blurs.max())
         lower = at.value - gap * (1 + self.count * EPS) - 2 * error
         upper = at.value + error
         return Bracket(at.value, lower if lower > 0 else 0.0, upper if upper >= 0 else math.inf)
+
+    def _surplus(self, masses: Array) -> Array:
+        return np.concatenate([masses[: self.count] - self.weights, masses[self.count :]])
 
     def _ulps(self, size: Array) -> Array:
         """The rounding in F or F* of this size; an exponential errs in step with its argument."""

@@ -1,0 +1,113 @@
+"""Solve the envelope on a fixed set of points: which method to run, and when to stop."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+from typing import NamedTuple
+
+import numpy as np
+
+from divcheck.entropies import Equality
+from divcheck.samples import Array
+from divcheck.solvers.envelope import barrier, newton
+from divcheck.solvers.envelope.measures import Source
+from divcheck.solvers.envelope.problem import Iterate, Problem
+
+_MAX_PRECISE = 4000  # Pooled points up to which sums are redone in twice the precision.
+_MAX_WORK = 3e11  # Kernel values in the products of one solve, unless max_iter is given.
+
+
+class Goal(NamedTuple):
+    rtol: float
+    atol: float
+    threshold: float | None = None
+    max_iter: int | None = None
+
+    def is_met(self, lower: float, upper: float) -> bool:
+        if self.threshold is not None and (upper < self.threshold or lower > self.threshold):
+            return True
+        return upper - lower <= self.rtol * max(lower, 0) + self.atol
+
+    def passes(self, problem: Problem, at: Iterate, ceiling: float = -math.inf) -> bool:
+        return self.is_met(*problem.certify(at, ceiling)[1:])
+
+
+class Start(NamedTuple):
+    """Ratios of mass to weight at the target's points, the critic's shift, and atoms."""
+
+    ratios: Array
+    shift: float
+    atoms: Array
+
+
+def start_from(weights: Array, at: Iterate, support: Array) -> Start:
+    count = len(weights)
+    return Start(at.masses[:count] / weights, at.shift, support[count:])
+
+
+@dataclass
+class Descent:
+    """Runs the methods, and counts their steps against one limit over all its calls."""
+
+    source: Source
+    max_iter: int | None
+    steps: int = 0
+    work: float = 0
+
+    @property
+    def is_spent(self) -> bool:
+        return self.work > _MAX_WORK if self.max_iter is None else self.steps >= self.max_iter
+
+    def settle(self, problem: Problem, goal: Goal, start: Start | None) -> tuple[Problem, Iterate]:
+        """Meet the goal on the problem's points, at twice the precision if rounding needs it."""
+        at, met = self.descend(problem, goal, start)
+        support = problem.gram.points
+        can_refine = len(support) + len(self.source.points) <= _MAX_PRECISE
+        for _ in range(3 if can_refine and problem.gram.sums.is_built_in else 0):
+            if met or self.is_spent:
+                break
+            problem = replace(problem, anchor=self.source.precise_anchor(support, at.masses))
+            at = problem.evaluate(at.masses, at.shift)
+            if not (met := goal.passes(problem, at)):
+                at, met = self.descend(problem, goal, start_from(problem.weights, at, support))
+        return problem, at
+
+    def descend(
+        self, problem: Problem, goal: Goal, start: Start | None, limit: int | None = None
+    ) -> tuple[Iterate, bool]:
+        """The first iterate that meets the goal, or else the best; and which of the two it is."""
+        best, idle = None, 0
+        for at in islice(self._iterates(problem, start), limit):
+            if goal.is_met(at.value - at.gap, at.value) and goal.passes(problem, at):
+                return at, True
+            best = at if best is None else min(best, at, key=_width)
+            idle += at.gap < 1e-6 * at.value + goal.atol and at.gap < problem.errors(at)[1] / 16
+            if idle > 1 or self.is_spent:
+                break
+        assert best is not None
+        return best, False
+
+    def _iterates(self, problem: Problem, start: Start | None) -> Iterator[Iterate]:
+        gram, weights = problem.gram, problem.weights
+        is_fixed = isinstance(problem.entropy, Equality)
+        is_smooth = gram.size == problem.count and not barrier.has_kink(problem.entropy)
+        at = None
+        if start is not None and is_smooth:
+            at = problem.evaluate(weights * start.ratios, start.shift)
+        if at is None or not at.value < math.inf:
+            at = problem.evaluate(np.pad(weights, (0, gram.size - problem.count)), 0.0)
+        yield at
+        quick = newton.iterates(problem, at) if is_smooth else ()
+        products = gram.products
+        for following in () if is_fixed else chain(quick, barrier.iterates(problem)):
+            self.steps += 1
+            if gram.matrix is None:
+                self.work += (gram.products - products) * gram.sums.pairs(gram.points)
+                products = gram.products
+            yield following
+
+
+def _width(at: Iterate) -> float:
+    """The width of the bracket, whose lower end is never under 0."""
+    return min(at.gap, at.value) if at.value < math.inf else math.inf

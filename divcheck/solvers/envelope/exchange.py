@@ -1,0 +1,116 @@
+"""Let mass leave the target's points, as it may when the recession constant is finite.
+
+Each round puts atoms where the critic is above the constant, drops those that hold no mass, and
+solves again. The rounds end when the critic is proved to be low enough everywhere.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from divcheck.samples import Array
+from divcheck.solvers.envelope.ceiling import Field
+from divcheck.solvers.envelope.descent import Descent, Goal, Start, start_from
+from divcheck.solvers.envelope.gram import DENSE, Gram
+from divcheck.solvers.envelope.measures import Source
+from divcheck.solvers.envelope.problem import Iterate, Problem
+
+_MAX_ATOMS = 1000
+_MAX_ROUNDS = 60
+_FIRST_STEPS = 12  # Enough to see whether atoms are needed. Without them, the rest can be slow.
+
+
+def solve(
+    descent: Descent, problem: Problem, goal: Goal, start: Start | None
+) -> tuple[Problem, Iterate, float]:
+    """The last problem, its solution, and a proved ceiling on its critic."""
+    room = min(_MAX_ATOMS, DENSE - problem.count)
+    # Only part of the tolerance is spent on the masses: the rest is for the critic's excess.
+    inner = goal._replace(rtol=goal.rtol / 8, threshold=None)
+    if start is not None and 0 < len(start.atoms) <= room:
+        problem, at = descent.settle(_with_atoms(descent.source, problem, start.atoms), inner, None)
+        settled = True
+    else:
+        at, settled = descent.descend(problem, inner, start, _FIRST_STEPS)
+    for round_ in range(1, _MAX_ROUNDS + 1):
+        ceiling = problem.plain_ceiling(at)
+        if goal.passes(problem, at, ceiling):
+            break
+        last = descent.is_spent or round_ == _MAX_ROUNDS or (settled and room <= 0)
+        new, ceiling = _survey(descent.source, problem, at, goal, last)
+        if last or goal.passes(problem, at, ceiling) or (settled and not len(new)):
+            break
+        if len(new) and room > 0:
+            kept = _useful_atoms(problem, at)[: room - min(len(new), room // 4)]
+            atoms = np.concatenate([kept, new])[:room]
+            problem = _with_atoms(descent.source, problem, atoms)
+        problem, at = descent.settle(
+            problem, inner, start_from(problem.weights, at, problem.gram.points)
+        )
+        settled = True
+    return problem, at, ceiling
+
+
+def _with_atoms(source: Source, problem: Problem, atoms: Array) -> Problem:
+    support = np.concatenate([source.target.points, atoms])
+    gram = Gram(problem.gram.sums, support, np.full(len(support), 1 / len(support)))
+    return replace(problem, gram=gram, anchor=source.anchor(support))
+
+
+def _survey(
+    source: Source, problem: Problem, at: Iterate, goal: Goal, last: bool
+) -> tuple[Array, float]:
+    """Places for new atoms, and a ceiling. A good ceiling is proved only if it can be of use."""
+    points, signed = source.difference(problem.gram.points, at.masses)
+    ceiling, limit = problem.plain_ceiling(at), problem.entropy.recession
+    if not len(points):
+        return points, ceiling
+    field = Field(problem.gram.sums, points, signed / problem.lam, ceiling + at.shift)
+    places, heights = field.climb(np.concatenate([_useful_atoms(problem, at), _highest(field)]))
+    highest = max(heights.max() - at.shift, limit)
+    level = _tolerable(problem, at, goal, highest) or (1.01 * highest if last else None)
+    if level is not None:
+        bound, above = field.ceiling(level + at.shift)
+        ceiling = bound - at.shift
+        if not len(above):
+            return above, ceiling
+        places, heights = field.climb(above[:: 1 + len(above) // _MAX_ATOMS])
+    return _peaks(places, heights - at.shift - limit, field), ceiling
+
+
+def _highest(field: Field) -> Array:
+    """The points of positive weight at which the field is highest."""
+    points = field.points[field.c > 0] if (field.c > 0).any() else field.points
+    heights = field.sums.field(points, field.points, field.c)
+    return points[np.argsort(-heights)[:_MAX_ATOMS]]
+
+
+def _tolerable(problem: Problem, at: Iterate, goal: Goal, highest: float) -> float | None:
+    """A generous ceiling, above the highest value found, that would still meet the goal."""
+    found = None
+    for excess in goal.rtol * 4.0 ** np.arange(-2, 12):
+        if not goal.passes(problem, at, highest * (1 + excess)):
+            break
+        found = float(highest * (1 + excess))
+    return found
+
+
+def _useful_atoms(problem: Problem, at: Iterate) -> Array:
+    """The atoms, heaviest first, whose mass against an even share exceeds their relative slack."""
+    masses = at.masses[problem.count :]
+    slack = 1 - at.potential[problem.count :] / problem.entropy.recession
+    order = np.argsort(-masses)
+    return problem.gram.points[problem.count + order[(masses * problem.gram.size > slack)[order]]]
+
+
+def _peaks(places: Array, excess: Array, field: Field) -> Array:
+    """The places of real excess, highest first, without those that one atom nearby would serve."""
+    chosen: list[int] = []
+    open_ = excess > max(excess.max() / 100, 0)
+    while open_.any():
+        best = int(np.argmax(np.where(open_, excess, 0)))
+        chosen.append(best)
+        # The field falls by about its norm times the squared distance.
+        radius = min(4 * excess[best] / field.norm, 0.01)
+        open_ &= ((places - places[best]) ** 2).sum(axis=1) > radius
+    return places[chosen]
