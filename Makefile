@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint torch
 
 demo: .venv/.runtime
 	$(BIN)/divcheck check
@@ -14,6 +14,10 @@ lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# PyTorch is large, so the test of its recipe is skipped unless this has been run.
+torch: .venv/.dev
+	$(BIN)/pip install --quiet --editable ".[torch-recipe]"
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
