@@ -1,0 +1,198 @@
+"""Everything that fixes a study's numbers, and the computation of one replicate."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from divcheck.convergence import sources
+from divcheck.convergence.sources import Draw, Rows, Source
+from divcheck.divergences import Divergence, MMDMoreau
+from divcheck.estimation.clipping import clip
+from divcheck.estimation.estimate import bracket
+from divcheck.laws.base import real, whole
+
+PLUG_IN, CLIPPED = ESTIMATORS = ("plug-in", "clipped")
+VARIED = ("both", "m", "n")
+SHRINK = 4  # A change is measured from the first quarter of a sample to all of it.
+_DEFAULT_SIZES = (125, 250, 500, 1000, 2000)
+_MOST_VALUES = 10**8
+_MOST_TASKS = 100_000
+_PILOT_ROWS = 512
+
+
+class Task(NamedTuple):
+    size: int
+    replicate: int
+
+
+class Reading(NamedTuple):
+    """One estimator on one pair of samples. `quarter` is its value on a quarter of the rows."""
+
+    lower: float
+    upper: float
+    quarter: float | None
+    radius: float | None
+
+
+Readings = dict[str, Reading]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Design:
+    divergence: Divergence
+    p: Source
+    q: Source
+    sizes: tuple[int, ...]
+    replicates: int
+    vary: str
+    fixed: int | None
+    estimators: tuple[str, ...]
+    rtol: float
+    seed: int
+    changes: bool = False
+
+    def counts(self, size: int) -> tuple[int, int]:
+        """The sizes m and n of the two samples."""
+        held = self.fixed or size
+        return (held if self.vary == "n" else size), (held if self.vary == "m" else size)
+
+    @property
+    def tasks(self) -> list[Task]:
+        """The longest first, so that no worker is left alone with one at the end."""
+        return [Task(size, k) for size in self.sizes[::-1] for k in range(self.replicates)]
+
+    def settings(self) -> dict[str, Any]:
+        """What a store must agree on, as JSON data in which 1 and 1.0 are the same."""
+        divergence = self.divergence
+        numbers = [name for name in ("alpha", "L", "lam") if hasattr(divergence, name)]
+        floats: dict[str, Any] = {name: float(getattr(divergence, name)) for name in numbers}
+        plain = ("replicates", "vary", "fixed", "rtol", "seed", "changes")
+        return {
+            "divergence": repr(replace(divergence, **floats)),
+            "p": sources.identity(self.p),
+            "q": sources.identity(self.q),
+            "sizes": list(self.sizes),
+            "estimators": list(self.estimators),
+            **{name: getattr(self, name) for name in plain},
+        }
+
+    def run(self, task: Task) -> Readings:
+        """One replicate. Its points depend on the seed and the task alone, wherever it runs."""
+        rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=task))
+        x, y = sources.draw_pair(self.p, self.q, *self.counts(task.size), rng)
+        m, n = self.counts(task.size // SHRINK)
+        readings = {}
+        for estimator in self.estimators:
+            reading = self._read(estimator, x, y)
+            if self.changes:
+                lower, upper, *_ = self._read(estimator, x.part(0, m), y.part(0, n))
+                reading = reading._replace(quarter=(lower + upper) / 2)
+            readings[estimator] = reading
+        return readings
+
+    def _read(self, estimator: str, x: Draw, y: Draw) -> Reading:
+        weights: dict[str, Any] = {"x_weights": x.weights, "y_weights": y.weights}
+        a, b, radius = x.points, y.points, None
+        if estimator == CLIPPED:
+            a, b, _, radius, _ = clip(a, b, **weights)
+        lower, upper = bracket(self.divergence, a, b, rtol=self.rtol, **weights)
+        return Reading(float(lower), float(upper), None, radius)
+
+
+def _available(p: Source, q: Source) -> tuple[int, int]:
+    """The most points that each side can give."""
+    most = _MOST_VALUES // p.d
+    m, n = (len(source.points) if isinstance(source, Rows) else most for source in (p, q))
+    return (m // 2, n // 2) if sources.same_rows(p, q) else (m, n)
+
+
+def _sizes(sizes: Iterable[int] | None, most: int) -> tuple[int, ...]:
+    if sizes is None:
+        largest = min(_DEFAULT_SIZES[-1], most // 2)
+        sizes = [largest >> k for k in range(len(_DEFAULT_SIZES)) if largest >> k >= 2 * SHRINK]
+        if len(sizes) < 2:
+            raise ValueError(f"A rate needs at least {8 * SHRINK} rows a side; there are {most}.")
+    if not isinstance(sizes, Iterable):
+        raise ValueError(f"sizes must be a list of sample sizes, got {sizes}.")
+    chosen = tuple(sorted({whole(size, "each size", least=SHRINK) for size in sizes}))
+    if len(chosen) < 2:
+        raise ValueError(f"A slope needs at least two different sizes, got {list(chosen)}.")
+    return chosen
+
+
+def _estimators(names: str | Iterable[str] | None, divergence: Divergence) -> tuple[str, ...]:
+    if names is None:  # A bounded kernel already limits what a far point can do.
+        return (PLUG_IN,) if isinstance(divergence, MMDMoreau) else ESTIMATORS
+    chosen = (names,) if isinstance(names, str) else tuple(dict.fromkeys(names))
+    if not chosen or not set(chosen) <= set(ESTIMATORS):
+        raise ValueError(f"estimators must be among {ESTIMATORS}, got {chosen}.")
+    return chosen
+
+
+def _require_within(design: Design, available: tuple[int, int]) -> None:
+    for source, need, most in zip(
+        (design.p, design.q), design.counts(design.sizes[-1]), available, strict=True
+    ):
+        if need > most:
+            split = " to each side" * sources.same_rows(design.p, design.q)
+            raise ValueError(
+                f"{sources.name(source)} can give at most {most:,} points{split}, not {need:,}. "
+                "Use smaller sizes."
+            )
+    if design.replicates * len(design.sizes) > _MOST_TASKS:
+        raise ValueError(f"A study takes at most {_MOST_TASKS:,} replicates over all its sizes.")
+
+
+def _with_one_width(design: Design, available: tuple[int, int]) -> Design:
+    """Fix a median kernel width from a pilot sample: all replicates must estimate one value."""
+    if not isinstance(design.divergence, MMDMoreau):
+        return design
+    rows, rng = min(_PILOT_ROWS, *available), np.random.default_rng(design.seed)
+    x, y = sources.draw_pair(design.p, design.q, rows, rows, rng)
+    weights = np.concatenate([np.ones(rows) if w is None else w / w.mean() for _, w in (x, y)])
+    fitted = design.divergence.fitted(np.vstack([x.points, y.points]), weights)
+    return replace(design, divergence=fitted)
+
+
+def plan(
+    divergence: Divergence,
+    p: Any,
+    q: Any,
+    *,
+    sizes: Iterable[int] | None,
+    replicates: int,
+    vary: str,
+    fixed: int | None,
+    estimators: str | Iterable[str] | None,
+    rtol: float,
+    seed: int,
+) -> Design:
+    """Check the arguments of `rate_study`, and fill in its defaults."""
+    if not isinstance(divergence, Divergence):
+        raise ValueError(f"Expected a divergence such as dc.W1Proximal(), got {divergence!r}.")
+    if vary not in VARIED:
+        raise ValueError(f"vary must be one of {VARIED}, got {vary!r}.")
+    if vary == "both" and fixed is not None:
+        raise ValueError("fixed is the size of the sample that does not vary; set vary to m or n.")
+    first, second = sources.as_sources(p, q)
+    available = _available(first, second)
+    growing, held = available if vary == "m" else available[::-1]
+    chosen = _sizes(sizes, min(available) if vary == "both" else growing)
+    if vary != "both":
+        fixed = min(2 * chosen[-1], held) if fixed is None else whole(fixed, "fixed")
+    design = Design(
+        divergence=divergence,
+        p=first,
+        q=second,
+        sizes=chosen,
+        replicates=whole(replicates, "replicates", least=2),
+        vary=vary,
+        fixed=fixed,
+        estimators=_estimators(estimators, divergence),
+        rtol=real(rtol, "rtol", above=0),
+        seed=seed,
+    )
+    _require_within(design, available)
+    return _with_one_width(design, available)

@@ -1,0 +1,101 @@
+"""Where a study's points come from: a law, or the rows of a data set."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from divcheck import tails
+from divcheck.estimation.tail_index import tail_index
+from divcheck.laws import Law, as_law
+from divcheck.samples import Array, as_weights
+from divcheck.table import Table, as_tables
+
+
+class Draw(NamedTuple):
+    points: Array
+    weights: Array | None = None
+
+    def part(self, start: int, stop: int) -> "Draw":
+        weights = None if self.weights is None else self.weights[start:stop]
+        return Draw(self.points[start:stop], weights)
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Data to subsample without replacement. A row keeps its weight."""
+
+    points: Array
+    weights: Array | None
+    name: str
+    digest: str
+
+    @classmethod
+    def of(cls, table: Table) -> "Rows":
+        points, weights = table.points, table.weights
+        if weights is not None:
+            weights = as_weights(weights, len(points), "weights")
+            points, weights = points[weights > 0], weights[weights > 0]
+        content = points if weights is None else np.c_[points, weights]
+        digest = hashlib.sha256(content.astype("<f8").tobytes()).hexdigest()
+        return cls(points, weights, table.source, digest)
+
+    @property
+    def d(self) -> int:
+        return int(self.points.shape[1])
+
+    @property
+    def tail(self) -> tails.Tail:
+        try:
+            return tail_index(self.points, self.weights).tail
+        except ValueError:  # Too few distinct rows to say.
+            return tails.Unknown()
+
+
+Source = Law | Rows
+
+
+def _is_data(given: Any) -> bool:
+    return isinstance(given, Table) or hasattr(given, "__len__")
+
+
+def as_sources(p: Any, q: Any) -> tuple[Source, Source]:
+    """Each of p and q is a law or data. Two frames are matched by column name."""
+    given = {"p": p, "q": q}
+    data = {name: value for name, value in given.items() if _is_data(value)}
+    tables = dict(zip(data, as_tables(data) if data else (), strict=True))
+    first, second = (Rows.of(tables[k]) if k in tables else as_law(v) for k, v in given.items())
+    if first.d != second.d:
+        raise ValueError(f"p and q must have the same dimension, got {first.d} and {second.d}.")
+    return first, second
+
+
+def same_rows(p: Source, q: Source) -> bool:
+    return isinstance(p, Rows) and isinstance(q, Rows) and p.digest == q.digest
+
+
+def identity(source: Source) -> str:
+    """Text that changes whenever the draws would."""
+    if isinstance(source, Rows):
+        return f"{len(source.points)} rows of {source.d} columns, sha256 {source.digest}"
+    return repr(source)
+
+
+def name(source: Source) -> str:
+    return source.name if isinstance(source, Rows) else repr(source)
+
+
+def draw(source: Source, size: int, rng: np.random.Generator) -> Draw:
+    if not isinstance(source, Rows):
+        return Draw(source.sample(size, rng))
+    chosen = rng.choice(len(source.points), size, replace=False)
+    return Draw(source.points[chosen], None if source.weights is None else source.weights[chosen])
+
+
+def draw_pair(p: Source, q: Source, m: int, n: int, rng: np.random.Generator) -> tuple[Draw, Draw]:
+    """Independent samples. One data set against itself is split, so that no row meets itself."""
+    if same_rows(p, q):
+        both = draw(p, m + n, rng)
+        return both.part(0, m), both.part(m, m + n)
+    return draw(p, m, rng), draw(q, n, rng)

@@ -1,0 +1,161 @@
+"""The store, and runs that really lose their processes."""
+
+import json
+import shutil
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+from distributed import LocalCluster
+
+import divcheck as dc
+from divcheck.laws import Normal, PointMass
+
+LAW = Normal(d=3)
+LONG = {"sizes": [100, 300], "replicates": 40}
+SHORT = {"sizes": [10, 20], "replicates": 3}
+
+
+def study(**options):
+    return dc.rate_study(**{"divergence": dc.W1Proximal(), "p": LAW, "q": LAW} | options)
+
+
+def tasks_in(store):
+    records = map(json.loads, store.read_text().splitlines()[1:])
+    return sorted((record["size"], record["replicate"]) for record in records)
+
+
+def wait_for_lines(store, count, running):
+    while not (store.exists() and store.read_bytes().count(b"\n") > count):
+        assert running()
+        time.sleep(0.002)
+
+
+@pytest.fixture(scope="module")
+def serial():
+    return study(**LONG, jobs=1)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    quiet = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        processes=True,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs=quiet,
+    ) as started:
+        yield started
+
+
+def test_threads_give_the_serial_numbers(serial):
+    assert study(**LONG, jobs=3).to_dict() == serial.to_dict()
+
+
+def test_a_cluster_gives_the_serial_numbers_though_a_worker_is_killed(serial, cluster, tmp_path):
+    store = tmp_path / "study.jsonl"
+    with ThreadPoolExecutor(1) as pool:
+        run = pool.submit(study, **LONG, cluster=cluster.scheduler_address, store=store)
+        wait_for_lines(store, 5, lambda: not run.done())
+        psutil.Process(cluster.workers[0].pid).kill()
+        assert store.read_bytes().count(b"\n") < 80
+        assert run.result().to_dict() == serial.to_dict()
+    assert tasks_in(store) == sorted(serial.readings)
+
+
+def test_a_cluster_takes_data_and_a_client(cluster):
+    data = {"p": LAW.sample(100, rng=1), "q": LAW.sample(100, rng=2), "divergence": dc.MMDMoreau()}
+    with cluster.get_client() as client:
+        assert study(**SHORT, **data, cluster=client).to_dict() == study(**SHORT, **data).to_dict()
+        assert client.status == "running"
+
+
+def test_a_killed_command_resumes_with_nothing_lost_or_repeated(serial, tmp_path):
+    store = tmp_path / "study.jsonl"
+    arguments = "rates normal:d=3 normal:d=3 --sizes 100,300 --replicates 40 --jobs 1 --store"
+    with subprocess.Popen([sys.executable, "-m", "divcheck", *arguments.split(), store]) as process:
+        try:
+            wait_for_lines(store, 5, lambda: process.poll() is None)
+        finally:
+            process.kill()
+    before = store.read_bytes()
+    assert 5 < before.count(b"\n") < 81
+    assert study(**LONG, store=store).to_dict() == serial.to_dict()
+    assert store.read_bytes().startswith(before[: before.rindex(b"\n")])
+    assert tasks_in(store) == sorted(serial.readings)
+
+
+@pytest.fixture
+def store(tmp_path):
+    path = tmp_path / "study.jsonl"
+    study(**SHORT, store=path, jobs=1)
+    return path
+
+
+@pytest.mark.parametrize("lost", [1, 30, 400])
+def test_a_torn_last_line_is_computed_again(store, lost):
+    whole = store.read_bytes()
+    store.write_bytes(whole[:-lost])
+    study(**SHORT, store=store, jobs=1, divergence=dc.W1Proximal(2.0, 1.0))
+    assert store.read_bytes() == whole
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"rng": 1},
+        {"sizes": [10, 30]},
+        {"replicates": 4},
+        {"rtol": 1e-3},
+        {"vary": "m"},
+        {"estimators": "clipped"},
+        {"q": Normal(d=3, scale=2)},
+        {"divergence": dc.W1Proximal(L=2)},
+    ],
+    ids=lambda change: next(iter(change)),
+)
+def test_other_settings_are_refused(store, change):
+    before = store.read_bytes()
+    with pytest.raises(ValueError, match=f"{next(iter(change)).replace('rng', 'seed')} was"):
+        study(**SHORT | change, store=store)
+    assert store.read_bytes() == before
+
+
+def test_edited_data_are_refused(tmp_path):
+    x = LAW.sample(50, rng=0)
+    study(**SHORT, p=x, store=tmp_path / "s")
+    x[7, 1] = np.nextafter(x[7, 1], 9)
+    with pytest.raises(ValueError, match="p was"):
+        study(**SHORT, p=x, store=tmp_path / "s")
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda text: "a,b\n1,2", "not the store"),
+        (lambda text: "[1]\n", "not the store"),
+        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2"),
+        (lambda text: text.replace('"lower"', '"lo', 1), "line 2 is damaged"),
+        (lambda text: text.replace('"replicate": 1', '"replicate": 9', 1), "line 3 is damaged"),
+    ],
+)
+def test_a_file_that_cannot_be_resumed_is_left_alone(store, edit, message):
+    text = edit(store.read_text())
+    store.write_text(text)
+    with pytest.raises(ValueError, match=message):
+        study(**SHORT, store=store)
+    assert store.read_text() == text
+
+
+def test_a_store_of_version_1_resumes(tmp_path):
+    path = shutil.copy(Path(__file__).with_name("version-1.jsonl"), tmp_path)
+    result = study(p=PointMass(loc=3), q=PointMass(), sizes=[4, 8], replicates=2, store=path)
+    assert result.table["value"].to_numpy() == pytest.approx([3] * 8)
+    assert tasks_in(Path(path)) == [(4, 0), (4, 1), (8, 0), (8, 1)]
