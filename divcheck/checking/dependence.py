@@ -1,0 +1,49 @@
+"""Serial dependence, and the groups of rows that can be exchanged in spite of it."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.stats import rankdata
+
+from divcheck.samples import Array
+
+Rows = NDArray[np.intp]
+
+# Volatility stays correlated for hundreds of days, far longer than its first autocorrelations
+# suggest. A few long blocks hold the level under any such memory and cost little power.
+BLOCKS = 10
+_LAGS = 10
+
+
+def dependence_score(points: Array) -> float:
+    """The summed autocorrelation of the rows' magnitudes: standard normal for independent rows.
+
+    Ranks stand in for the magnitudes, whose variance may be infinite.
+    """
+    ranks = rankdata(np.hypot.reduce(points, axis=1, initial=0))
+    ranks -= ranks.mean()
+    if not ranks.any():
+        return 0.0
+    lags = range(1, min(_LAGS, len(ranks) // 4) + 1)
+    total = sum(ranks[k:] @ ranks[:-k] for k in lags) / (ranks @ ranks)
+    return float(total * np.sqrt(len(ranks) / len(lags)))
+
+
+def block_labels(count: int, length: int) -> Rows:
+    """Label consecutive rows by block, with blocks as near to `length` rows as can be.
+
+    >>> block_labels(7, 3).tolist()
+    [0, 0, 0, 0, 1, 1, 1]
+    """
+    return np.arange(count) * max(round(count / length), 1) // count
+
+
+def choose_blocks(labels: Rows, count: int, rng: np.random.Generator) -> NDArray[np.bool_]:
+    """A mask of the rows in `count` blocks drawn at random."""
+    chosen: NDArray[np.bool_] = (rng.permutation(labels[-1] + 1) < count)[labels]
+    return chosen
+
+
+def halves(points: Array, block_length: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    labels = block_labels(len(points), block_length)
+    first = choose_blocks(labels, (labels[-1] + 1) // 2, rng)
+    return points[first], points[~first]

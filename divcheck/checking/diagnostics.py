@@ -1,0 +1,68 @@
+"""What lies behind a value: the rows that drive it, and how it depends on L or lambda."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from divcheck.checking.dependence import Rows
+from divcheck.checking.direction import Direction
+from divcheck.checking.permutation import ROUGH_RTOL, Shuffler, in_threads
+from divcheck.checking.settings import Settings
+from divcheck.checking.sources import exchangeable
+from divcheck.divergences import W1Proximal
+from divcheck.estimation.estimate import bracket
+from divcheck.samples import Array
+
+_FACTORS = 4.0 ** np.arange(-2, 3)
+_SWEPT_ROWS = 2_000
+
+
+@dataclass(frozen=True, eq=False)
+class Drivers:
+    """Rows of the first sample, in the user's units, and how much of the value each adds."""
+
+    positions: Rows
+    points: Array
+    effects: Array
+
+
+def drivers(direction: Direction, count: int = 5) -> Drivers:
+    """The rows whose removal would lower the value most, to first order.
+
+    The critic is the derivative of the value in a row's weight, so no further solve is needed.
+    """
+    mass, critic = direction.p.masses, direction.estimate.critic(direction.p.points)
+    effects = mass * (critic - mass @ critic)
+    top = np.argsort(-effects, kind="stable")[:count]
+    top = top[effects[top] > 0]
+    return Drivers(direction.rows.positions[top], direction.rows.points[top], effects[top])
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """The value at each setting of `parameter`, and the same for one random split of the rows."""
+
+    parameter: str
+    settings: Array
+    values: Array
+    noise: Array
+    rows: tuple[int, int]
+
+
+def sweep(direction: Direction, settings: Settings) -> Sweep:
+    """Vary L or lambda from a sixteenth to sixteen times the setting used."""
+    divergence = settings.divergence
+    name = "L" if isinstance(divergence, W1Proximal) else "lam"
+    grid = float(getattr(divergence, name)) * _FACTORS
+    limit = min(_SWEPT_ROWS, settings.test_rows(direction.p.points.shape[1]))
+    rng = np.random.default_rng(settings.seed)
+    (x, y), block_length = exchangeable((direction.p, direction.q), limit, rng)
+    shuffled = Shuffler.pool(x, y, block_length, settings.seed).deal(0)
+
+    def solve(k: int) -> list[float]:
+        varied = replace(divergence, **{name: float(grid[k])})  # type: ignore[arg-type]
+        return [sum(bracket(varied, *pair, rtol=ROUGH_RTOL)) / 2 for pair in ((x, y), shuffled)]
+
+    results = in_threads(solve, len(grid), settings.jobs, name, settings.progress)
+    values, noise = np.array(list(results)).T
+    return Sweep("L" if name == "L" else "λ", grid, values, noise, (len(x), len(y)))

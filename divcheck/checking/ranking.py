@@ -1,0 +1,147 @@
+"""Several models against one data set, on one scale."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.stats import studentized_range
+
+from divcheck.checking import summary
+from divcheck.checking.check import check_sources
+from divcheck.checking.dependence import halves
+from divcheck.checking.permutation import both_directions, in_threads
+from divcheck.checking.result import Check
+from divcheck.checking.settings import Settings, seed_from
+from divcheck.checking.sources import Source, exchangeable, pooled_scaling, prepare
+from divcheck.divergences import Divergence, W1Proximal
+from divcheck.estimation.clipping import clip
+from divcheck.samples import Array, Seed
+from divcheck.table import as_tables
+
+_HALVES = 40
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Entry:
+    """One model. `ties` names the others whose scores differ from its own only within noise."""
+
+    name: str
+    score: float
+    error: float
+    ties: tuple[str, ...]
+    check: Check
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Ranking:
+    """The result of `rank`, best model first. `rows` were used from each model and the data."""
+
+    entries: tuple[Entry, ...]
+    rows: tuple[int, int]
+
+    @property
+    def conclusion(self) -> str:
+        return summary.ranking_conclusion(self)
+
+    def __str__(self) -> str:
+        return summary.summarise_ranking(self)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
+    def to_dict(self) -> dict[str, Any]:
+        models = [
+            {
+                "name": entry.name,
+                "score": entry.score,
+                "standard_error": entry.error,
+                "within_noise_of": list(entry.ties),
+                "check": entry.check.to_dict(),
+            }
+            for entry in self.entries
+        ]
+        return {"conclusion": self.conclusion, "rows": list(self.rows), "ranking": models}
+
+
+def _common_rows(
+    models: Sequence[Source], data: Source, settings: Settings, rng: np.random.Generator
+) -> tuple[list[Array], Array, int]:
+    """Rows in the data's scale, in one clipping ball, and equally many for each model.
+
+    The sample value is biased upwards at small sizes, so a model would gain by drawing more.
+    """
+    scaling = pooled_scaling([data], settings.rescale)
+    (*xs, y), block_length = exchangeable(
+        [*models, data], settings.test_rows(len(scaling.scale)), rng
+    )
+    size = min(len(x) for x in xs)
+    xs = [x[np.sort(rng.choice(len(x), size, replace=False))] for x in xs]
+    clipped = clip(scaling.apply(np.vstack(xs)), scaling.apply(y))
+    return np.split(clipped.x, len(xs)), clipped.y, block_length
+
+
+def _within_noise(scores: Array, rescored: Array, freedom: int, level: float) -> Any:
+    """Tukey's rule on all pairs. All models meet the same halves of the data, as in the scores."""
+    errors = (rescored[:, :, None] - rescored[:, None, :]).std(axis=0, ddof=1)
+    critical = studentized_range.isf(level, len(scores), freedom) / np.sqrt(2)
+    return np.abs(scores[:, None] - scores) <= critical * errors
+
+
+def rank_sources(models: Sequence[Source], data: Source, settings: Settings) -> Ranking:
+    names = [model.name for model in models]
+    if len(set(names)) < max(len(names), 2):
+        raise ValueError(f"A ranking needs two or more different models, got {names}.")
+    xs, y, length = _common_rows(models, data, settings, np.random.default_rng(settings.seed))
+    divergence = settings.fitted(y).divergence
+
+    def on_halves(draw: int) -> list[float]:
+        # A random half strays from the whole sample as far as the whole strays from the truth.
+        rng = np.random.default_rng([settings.seed, draw, 3])
+        *parts, half = (halves(points, length, rng)[0] for points in (*xs, y))
+        return [max(both_directions(divergence, part, half, 1e-3)) for part in parts]
+
+    scores = np.array([max(both_directions(divergence, x, y, 1e-6)) for x in xs])
+    draws = in_threads(on_halves, _HALVES, settings.jobs, "ranking", settings.progress)
+    rescored = np.array(list(draws))
+    freedom = min(_HALVES, min(len(xs[0]), len(y)) // length) - 1
+    tied = _within_noise(scores, rescored, freedom, settings.level)
+    order = np.argsort(scores, kind="stable")
+    entries = tuple(
+        Entry(
+            name=names[k],
+            score=float(scores[k]),
+            error=float(rescored[:, k].std(ddof=1)),
+            ties=tuple(names[other] for other in order if other != k and tied[k, other]),
+            check=check_sources(models[k], data, settings),
+        )
+        for k in order
+    )
+    return Ranking(entries=entries, rows=(len(xs[0]), len(y)))
+
+
+def rank(
+    models: Mapping[str, Any],
+    y: Any,
+    divergence: Divergence | None = None,
+    *,
+    y_weights: ArrayLike | None = None,
+    y_tail: Any = None,
+    columns: Sequence[str] | None = None,
+    rng: Seed = 0,
+    **options: Any,
+) -> Ranking:
+    """Rank named models by the larger direction of their clipped divergence from the data `y`.
+
+    Each entry also holds that model's own `check`, whose other options apply here too.
+    """
+    divergence = W1Proximal() if divergence is None else divergence
+    settings = Settings(divergence=divergence, seed=seed_from(rng), **options)
+    labelled = {f"model {name}": points for name, points in models.items()}
+    *tables, data = as_tables(labelled | {"y": y}, columns)
+    sources = [
+        prepare(replace(table, source=str(name)), settings)
+        for name, table in zip(models, tables, strict=True)
+    ]
+    return rank_sources(sources, prepare(data, settings, y_weights, y_tail), settings)

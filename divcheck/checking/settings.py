@@ -1,0 +1,81 @@
+"""The settings of a check, and the sample sizes it can afford."""
+
+from dataclasses import dataclass, replace
+from numbers import Integral
+
+import numpy as np
+
+from divcheck.divergences import Divergence, MMDMoreau
+from divcheck.estimation.tail_index import MIN_POINTS
+from divcheck.samples import Array
+
+
+def _require_whole(name: str, value: object, least: int) -> None:
+    if value is not None and not (isinstance(value, Integral) and int(value) >= least):
+        raise ValueError(f"{name} must be a whole number, at least {least}, got {value}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The options of `check` and `rank`, which `check` describes."""
+
+    divergence: Divergence
+    seed: int
+    rescale: bool = True
+    level: float = 0.05
+    permutations: int | None = None
+    max_rows: int | None = None
+    counts: bool = False
+    time_series: bool | None = None
+    jobs: int | None = None
+    progress: bool = True
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.divergence, Divergence):
+            raise ValueError(
+                f"divergence must be W1Proximal, W2Proximal or MMDMoreau, got {self.divergence!r}."
+            )
+        if not 0 < self.level < 1:
+            raise ValueError(f"level must lie between 0 and 1, got {self.level}.")
+        # With fewer permutations than this no p-value could reach the level.
+        _require_whole("permutations", self.permutations, int(np.ceil(1 / self.level)) - 1)
+        _require_whole("max_rows", self.max_rows, MIN_POINTS)
+        _require_whole("jobs", self.jobs, 1)
+
+    def fitted(self, pooled: Array) -> "Settings":
+        """Fix a default kernel width once, so that every solve uses the same divergence."""
+        if isinstance(self.divergence, MMDMoreau):
+            return replace(self, divergence=self.divergence.fitted(pooled))
+        return self
+
+    def _limits(self, d: int) -> tuple[int, int]:
+        if self.max_rows is not None:
+            return self.max_rows, self.max_rows
+        if isinstance(self.divergence, MMDMoreau):
+            return 3_000, 500
+        if d == 1:
+            return 1_000_000, 50_000
+        return (50_000, 10_000) if d <= 3 else (10_000, 2_000)
+
+    def estimate_rows(self, d: int) -> int:
+        """The most rows a side that the estimate uses."""
+        return self._limits(d)[0]
+
+    def test_rows(self, d: int) -> int:
+        """The most rows a side that the test uses, as it solves hundreds of problems."""
+        return self._limits(d)[1]
+
+    def permutation_count(self, d: int, rows: int) -> int:
+        """999 where solves are cheap and 199 elsewhere, or more if the level needs them."""
+        if self.permutations is not None:
+            return self.permutations
+        cheap = rows <= self.test_rows(d) // 10
+        return max(999 if cheap else 199, int(np.ceil(5 / self.level)) - 1)
+
+
+def seed_from(rng: object) -> int:
+    """One integer that reproduces the run, and can be printed."""
+    if isinstance(rng, Integral):
+        _require_whole("rng", rng, 0)
+        return int(rng)
+    return int(np.random.default_rng(rng).integers(2**32))  # type: ignore[call-overload]

@@ -1,0 +1,104 @@
+"""The figures of a check: the permutations, the map of misses, and the dependence on L."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.ticker import MaxNLocator
+
+from divcheck.checking.diagnostics import Sweep
+from divcheck.checking.regions import Masses
+from divcheck.checking.result import Check
+from divcheck.plots.style import DATA, MODEL, MUTED, UNKNOWN, axes, literal
+from divcheck.samples import Array
+
+_EDGES = np.array([0, 0.002, 0.01, 0.03, 0.1, 0.2, 0.35])
+_MAP_LEVELS = np.r_[_EDGES, 0.5, 1 - _EDGES[::-1]]
+_FULL_COLOUR = 5  # Standard errors.
+
+
+def plot_null(check: Check, values: Array, ax: Axes | None = None) -> Axes:
+    """The statistic over reshuffles, from `check.test.null_values`, and its observed value."""
+    ax = axes(ax)
+    observed = check.test.statistic
+    bins = np.linspace(0, 1.05 * max(values.max(), observed) or 1, 61)
+    ax.hist(values, bins.tolist(), color=MUTED, label=f"{len(values)} reshuffles")
+    ax.axvline(observed, color=MODEL, linewidth=2, label="these samples")
+    ax.yaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.set(xlabel="divergence, larger direction", ylabel="count", xlim=(0, bins[-1]))
+    ax.margins(y=0.2)
+    ax.legend(loc="upper center", ncols=2, framealpha=1, edgecolor="none")
+    return ax
+
+
+def _mapped_columns(check: Check) -> list[int]:
+    """The columns that bound the clearest misses, and then the first ones."""
+    named = [k for region in check.misses for k in region.columns]
+    return sorted(list(dict.fromkeys([*named, *range(len(check.y.columns))]))[:2])
+
+
+def _cells(masses: Masses, column: int) -> tuple[Array, list[str]]:
+    """Each row's cell along a column, and the labels of the cells' edges."""
+    values = masses.points[:, column]
+    cuts = masses.cuts(values, _MAP_LEVELS[1:-1])
+    cuts = cuts[(values.min() <= cuts) & (cuts < values.max())]
+    return np.searchsorted(cuts, values).astype(float), ["", *(f"{cut:.8g}" for cut in cuts), ""]
+
+
+def _label_edges(axis: Axis, labels: list[str], name: str) -> None:
+    upright = axis.axis_name == "y"
+    axis.set_ticks(range(len(labels)), labels, fontsize=8, rotation=0 if upright else 90)
+    axis.set_label_text(literal(name))
+
+
+def _excess(masses: Masses, cells: Array, count: int) -> Array:
+    """The model's excess in standard errors; NaN where neither sample has a point."""
+    shares = masses.shares(cells.astype(int), count)
+    signed = np.sign(shares[0] - shares[1]) * np.sqrt(masses.surprise(shares))
+    return np.where(shares.any(axis=0), signed, np.nan)
+
+
+def plot_misses(check: Check, ax: Axes | None = None) -> Axes:
+    """Where the model has too much and too little mass, in cells that narrow in the tails."""
+    ax = axes(ax)
+    masses = Masses.pool(check.x.points, check.x.masses, check.y.points, check.y.masses)
+    columns = _mapped_columns(check)
+    across, labels = _cells(masses, columns[0])
+    _label_edges(ax.xaxis, labels, check.y.columns[columns[0]])
+    width, scale = len(labels) - 1, "model − data, in standard errors"
+    if len(columns) == 1:
+        excess = _excess(masses, across, width)
+        ax.axhspan(-2, 2, color=UNKNOWN, label="noise", zorder=0)
+        for sign, colour, label in ((1, MODEL, "too much"), (-1, DATA, "too little")):
+            heights = np.where(sign * excess > 0, excess, 0)
+            ax.bar(np.arange(width) + 0.5, heights, 0.9, color=colour, label=label)
+        ax.set(ylabel=scale, xlim=(0, width))
+        ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
+        return ax
+    up, labels = _cells(masses, columns[1])
+    _label_edges(ax.yaxis, labels, check.y.columns[columns[1]])
+    excess = _excess(masses, up * width + across, width * (len(labels) - 1)).reshape(-1, width)
+    # Pale up to two standard errors, so that noise does not look like a pattern.
+    stops = [(0, DATA), (0.32, "#E8F1F7"), (0.5, "white"), (0.68, "#FBEFE6"), (1, MODEL)]
+    colours = LinearSegmentedColormap.from_list("excess", stops).with_extremes(bad=UNKNOWN)
+    mesh = ax.pcolormesh(excess, cmap=colours, vmin=-_FULL_COLOUR, vmax=_FULL_COLOUR)
+    ax.figure.colorbar(mesh, ax=ax, label=scale, extend="both")
+    return ax
+
+
+def plot_sweeps(sweeps: Mapping[str, Sweep], ax: Axes | None = None) -> Axes:
+    """The value of each labelled direction against L or lambda, above its noise."""
+    ax = axes(ax)
+    for (label, sweep), colour in zip(sweeps.items(), (MODEL, DATA), strict=False):
+        ax.plot(sweep.settings, sweep.values, "o-", color=colour, label=label)
+        ax.plot(sweep.settings, sweep.noise, ":", color=colour, label="its noise")
+    ax.axvline(np.median(sweep.settings), color=MUTED, linewidth=0.8)
+    ax.set(xscale="log", xlabel=sweep.parameter, ylabel="divergence")
+    if all(s.values.min() > 0 and s.noise.min() > 0 for s in sweeps.values()):
+        ax.set_yscale("log")
+    ax.set_xticks(sweep.settings, [f"{setting:.3g}" for setting in sweep.settings])
+    ax.tick_params(axis="x", which="minor", bottom=False)
+    ax.legend(frameon=False)
+    return ax

@@ -1,0 +1,101 @@
+"""Fill the page's template with a result and its figures."""
+
+import base64
+import io
+import os
+import warnings
+from collections.abc import Callable
+from importlib.metadata import version
+from typing import Any
+
+import matplotlib
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from divcheck.checking import summary
+from divcheck.checking.diagnostics import drivers, sweep
+from divcheck.checking.direction import Direction
+from divcheck.checking.ranking import Ranking
+from divcheck.checking.result import Check
+from divcheck.divergences import Proximal, W1Proximal
+from divcheck.plots.check import plot_misses, plot_null, plot_sweeps
+from divcheck.plots.hill import plot_hill, plot_survival
+from divcheck.plots.phase import plot_phase
+from divcheck.plots.style import DATA, MODEL
+from divcheck.saving import replacing
+
+_NULL_DRAWS = 99
+# Text stays text, so the browser's fonts draw names in any script. The salt fixes the ids.
+_SVG: Any = {"svg.fonttype": "none", "svg.hashsalt": "divcheck", "text.usetex": False}
+
+
+def _figure(draw: Callable[[Axes], object]) -> str:
+    """A figure as a data URL. Inside an <img>, nothing in it can run."""
+    image = io.BytesIO()
+    with matplotlib.rc_context(_SVG), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure = Figure(figsize=(4.8, 3.9), layout="constrained")
+        draw(figure.subplots())
+        figure.savefig(image, format="svg", dpi=160, metadata={"Date": None})
+    return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"
+
+
+def _tail_figure(check: Check, plot: Callable[..., Axes]) -> str:
+    def draw(ax: Axes) -> None:
+        for source, label, colour in ((check.x, "model", MODEL), (check.y, "data", DATA)):
+            if not source.constant:
+                plot(source.points, source.weights, ax=ax, label=label, color=colour)
+
+    return _figure(draw)
+
+
+def _phase_figure(check: Check, direction: Direction) -> str:
+    divergence = check.settings.divergence
+    shown = divergence if isinstance(divergence, Proximal) else W1Proximal()
+    first, second = (check.x, check.y) if direction is check.forward else (check.y, check.x)
+    d = len(check.y.columns)
+    return _figure(
+        lambda ax: plot_phase(shown, first.tail, second.tail, d=d, names=direction.names, ax=ax)
+    )
+
+
+def render(result: Check | Ranking) -> str:
+    """The page as text. For a ranking it holds the table, and then the best model's check."""
+    ranking = result if isinstance(result, Ranking) else None
+    check = result.entries[0].check if isinstance(result, Ranking) else result
+    settings = check.settings
+    null = check.test.null_values(_NULL_DRAWS, jobs=settings.jobs, progress=settings.progress)
+    sweeps = {direction.label: sweep(direction, settings) for direction in check.directions}
+    environment = Environment(
+        loader=PackageLoader("divcheck.report", ""),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template("page.html").render(
+        check=check,
+        ranking=ranking,
+        words=summary,
+        version=version("divcheck"),
+        transport=isinstance(settings.divergence, Proximal),
+        drivers=[(direction, drivers(direction)) for direction in check.directions],
+        sweep=sweeps[check.forward.label],
+        zip=zip,
+        figures={
+            "null": _figure(lambda ax: plot_null(check, null, ax)),
+            "misses": _figure(lambda ax: plot_misses(check, ax)),
+            "survival": _tail_figure(check, plot_survival),
+            "hill": _tail_figure(check, plot_hill),
+            "phases": [_phase_figure(check, direction) for direction in check.directions],
+            "sweep": _figure(lambda ax: plot_sweeps(sweeps, ax)),
+        },
+    )
+
+
+def write_report(result: Check | Ranking, path: str | os.PathLike[str]) -> None:
+    """Write the page for a result of `check` or `rank`."""
+    page = render(result)
+    with replacing(path) as file:
+        file.write(page.encode(errors="backslashreplace"))
