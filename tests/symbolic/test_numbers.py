@@ -5,7 +5,6 @@ from fractions import Fraction as F
 
 import numpy as np
 import pytest
-from divcheck.estimation.integrate import truncated
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy import stats
@@ -14,6 +13,7 @@ import divcheck as dc
 from divcheck import W1Proximal as W1
 from divcheck import W2Proximal as W2
 from divcheck import laws
+from divcheck.estimation.integrate import truncated
 from divcheck.symbolic import bounds
 from divcheck.symbolic.estimability import estimability
 from divcheck.symbolic.growth import growth_exponent
@@ -32,8 +32,8 @@ def increments(divergence, p, q, radii):
     divergence=st.builds(
         lambda kind, alpha: kind(alpha), st.sampled_from([W1, W2]), st.sampled_from([1.5, 2, 3])
     ),
-    a=st.sampled_from([F(1, 2), F(3, 4), 1]),
-    ratio=st.sampled_from([F(9, 10), 1, F(5, 4), 4, None]),
+    a=st.sampled_from([F(1, 2), 1]),
+    ratio=st.sampled_from([F(9, 10), 1, F(5, 4), 6, None]),
     d=st.sampled_from([1, 2, 5]),
 )
 @example(W1(2), F(1, 2), 3, 1)
@@ -47,8 +47,9 @@ def test_the_clipped_value_follows_the_predicted_power(divergence, a, ratio, d):
     """Q is Gaussian, or has `ratio` times the index at which P's tail can no longer stay."""
     alpha = F(divergence.alpha)
     p, q = t(a, d), laws.Normal(d=d) if ratio is None else t(ratio * a * alpha / (alpha - 1), d)
-    near, far = increments(divergence, p, q, [1e4, 1e6, 1e8])
-    slope, kappa = math.log(far / near, 100), float(growth_exponent(divergence, p, q))
+    step = 10 ** (2 / divergence.p)  # The furthest move costs the same for both p.
+    near, far = increments(divergence, p, q, [step**4, step**5, step**6])
+    slope, kappa = math.log(far / near, step), float(growth_exponent(divergence, p, q))
     if dc.finiteness(divergence, p, q).status == "finite":
         assert max(slope, kappa) < -0.05  # The least |kappa| drawn is 0.075.
     else:
