@@ -95,6 +95,8 @@ class Tsallis(Entropy):
     def _logarithm(self, t: Array) -> Array:
         """(t^(alpha - 1) - 1) / (alpha - 1), which tends to ln t."""
         bend = float(self.alpha - 1)
+        if bend in (1, 2):  # The commonest orders, without two slow functions.
+            return t - 1 if bend == 1 else (t - 1) * (t + 1) / 2
         return np.expm1(bend * np.log(t)) / bend if bend else np.log(t)
 
     def _log_ratio(self, s: Array) -> Array:

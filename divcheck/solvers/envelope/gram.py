@@ -1,6 +1,8 @@
 """The kernel matrix K of the target's points, and the linear systems that Newton steps need."""
 
+import copy
 from collections.abc import Callable
+from typing import Self
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -11,7 +13,7 @@ from divcheck.solvers.envelope.sums import KernelSums, blocks
 DENSE = 3000  # Up to this many points, K is stored.
 _DIRECT = 160  # Up to this many, it is also factored in full at each step.
 _FACTOR_ENTRIES = 50_000_000
-_LEFT_OUT = 0.25  # The low-rank part is enough when the trace of S (K - L L') S is below this.
+_LEFT_OUT = 1  # The low-rank part is enough when the trace of S (K - L L') S is below this.
 
 Solver = Callable[[Array], tuple[Array, Array]]
 
@@ -41,6 +43,7 @@ class Gram:
         self._batch = 16 if self.size <= DENSE else 64
         self._max_rank = min(self.size // 4, 1024, _FACTOR_ENTRIES // self.size)
         self._factor = np.empty((self._max_rank, self.size))
+        self._whole: Array | None = None
         self._ranks, self._residuals = [0], [np.ones(self.size)]
 
     def apply(self, c: Array) -> Array:
@@ -48,6 +51,8 @@ class Gram:
         if not c.any():
             return np.zeros(self.size)
         self.products += 1
+        if self._whole is not None:
+            return (self._whole @ c) @ self._whole
         if self.matrix is None:
             return self.sums.field(self.points, self.points, c)
         return np.asarray(blas.dsymv(1.0, self.matrix.T, c))
@@ -94,6 +99,15 @@ class Gram:
         self._ranks.append(rank + count)
         self._residuals.append(np.maximum(residual - np.einsum("ij,ij->j", new, new), 0))
         return True
+
+    def projected(self, features: Array) -> Self:
+        """A copy in which K is features' features, and L holds its leading eigenvectors."""
+        gram, vectors = copy.copy(self), np.linalg.eigh(features @ features.T)[1]
+        gram._factor = gram._whole = np.ascontiguousarray(vectors[:, ::-1].T) @ features
+        gram._max_rank, gram._ranks = 0, [*range(0, len(features), 8), len(features)]
+        tails = np.cumsum(gram._factor[::-1] ** 2, axis=0)[::-1]
+        gram._residuals = [*tails[::8].copy(), np.zeros(self.size)]
+        return gram
 
     def _direct(self, stiffness: Array) -> Solver:
         assert self.matrix is not None

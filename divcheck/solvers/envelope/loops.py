@@ -15,6 +15,7 @@ from numba import njit, types
 from numba.extending import intrinsic
 
 from divcheck.samples import Array
+from divcheck.solvers import compiling  # noqa: F401  (It announces a compilation.)
 
 TILE = 128
 _EXP2 = tuple(math.log(2) ** k / math.factorial(k) for k in range(12, 0, -1))

@@ -36,6 +36,14 @@ class Target:
     def gram(self) -> Gram:
         return Gram(self.sums, self.points, self.weights)
 
+    def field(self, support: Array, points: Array, weights: Array) -> Array:
+        """The field of weighted points on the support: the target's points, then any atoms."""
+        return self.sums.field(support, points, weights)
+
+    def expansion(self, support: Array, signed: Array) -> tuple[Array, Array]:
+        """Points and coefficients whose field is that of signed masses on the support."""
+        return support[signed != 0], signed[signed != 0]
+
 
 @dataclass(frozen=True, eq=False)
 class Source:
@@ -49,26 +57,28 @@ class Source:
     points: Array
     weights: Array
     rows: np.ndarray  # Which points of x those are.
+    moving: bool  # Whether their gradient will be wanted, so that one pass can give both.
 
     @classmethod
-    def of(cls, target: Target, x: Sample) -> Self:
+    def of(cls, target: Target, x: Sample, moving: bool = False) -> Self:
         rows = np.flatnonzero(x.weights)
         points, weights = target.sums.scaled(x.points[rows], "x"), x.weights[rows]
         count, firsts = len(target.points), target.points[:, 0]
-        nearest = np.minimum(np.searchsorted(firsts, points[:, 0]), count - 1)
-        if not (firsts[nearest] == points[:, 0]).any():
-            return cls(target, np.zeros(count), points, weights, rows)
+        ours = np.sort(points[:, 0])
+        if not (firsts[np.minimum(np.searchsorted(firsts, ours), count - 1)] == ours).any():
+            return cls(target, np.zeros(count), points, weights, rows, moving)
         pooled = np.concatenate([target.points, points])
         _, totals, place = merged(pooled, np.concatenate([np.zeros(count), weights]))
         shared, apart = totals[place[:count]], ~np.isin(place[count:], place[:count])
         if not apart.any() and (abs(shared - target.weights) <= 8 * EPS * shared).all():
             shared = target.weights  # They differ only by the rounding of their normalisation.
-        return cls(target, shared, points[apart], weights[apart], rows[apart])
+        return cls(target, shared, points[apart], weights[apart], rows[apart], moving)
 
     @cached_property
     def own_field(self) -> tuple[Array, Array]:
-        """The field of the points on themselves, and its gradient."""
-        return self.target.sums.field_and_gradient(self.points, self.points, self.weights)
+        """The field of the points on themselves, and its gradient if they are moving."""
+        sums, pairs = self.target.sums, (self.points, self.points, self.weights)
+        return sums.field_and_gradient(*pairs) if self.moving else (sums.field(*pairs), np.empty(0))
 
     def shared_on(self, size: int) -> Array:
         """The shared mass, for the target's points followed by atoms."""
@@ -81,7 +91,7 @@ class Source:
 
     def anchor(self, support: Array) -> Anchor:
         sums, mass = self.target.sums, float(self.weights.sum())
-        field = sums.field(support, self.points, self.weights)
+        field = self.target.field(support, self.points, self.weights)
         square = float((self.weights * self.own_field[0]).sum())
         error = (sums.error(len(self.points)) + 32 * EPS) * mass
         return Anchor(self.shared_on(len(support)), field, square, error, error * mass)

@@ -42,6 +42,7 @@ class Iterate(NamedTuple):
     quadratic: float
     value: float
     gap: float
+    brackets: dict[float, "Bracket"]  # Those worked out so far, by ceiling.
 
 
 class Bracket(NamedTuple):
@@ -76,7 +77,9 @@ class Problem:
         value = self.weights @ entropy + quadratic
         if len(masses) > self.count:
             value += self.entropy.recession * masses[self.count :].sum()
-        at = Iterate(masses, shift, field / self.lam - shift, entropy, quadratic, value, math.inf)
+        at = Iterate(
+            masses, shift, field / self.lam - shift, entropy, quadratic, value, math.inf, {}
+        )
         theta = self._shrinkage(at.potential.max())
         gap = self.weights @ self._young(at, theta * at.potential) + self._rest(at, theta, 0)
         return at._replace(gap=gap) if gap < math.inf else at
@@ -109,6 +112,11 @@ class Problem:
 
     def certify(self, at: Iterate, ceiling: float = -math.inf) -> Bracket:
         """Bounds on the envelope, given that h - shift <= ceiling off the problem's points."""
+        if ceiling not in at.brackets:
+            at.brackets[ceiling] = self._bracket(at, ceiling)
+        return at.brackets[ceiling]
+
+    def _bracket(self, at: Iterate, ceiling: float) -> Bracket:
         blur, error = self.errors(at)
         blurs = blur + 4 * EPS * (abs(at.potential) + abs(at.shift))
         theta = self._shrinkage(max(ceiling, (at.potential + blurs).max()))

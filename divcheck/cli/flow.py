@@ -1,0 +1,228 @@
+"""divcheck flow: move particles towards a target."""
+
+import errno
+import os
+import signal
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+from click.core import ParameterSource
+
+from divcheck.cli.divergence import divergence_options
+from divcheck.cli.files import TABLE, load, reading_options
+from divcheck.cli.output import echo_json, json_option, seed_option
+
+if TYPE_CHECKING:
+    from divcheck.divergences import Divergence
+    from divcheck.generators.flow import Flow
+    from divcheck.io import ReadOptions, Table
+
+_FILE = click.Path(dir_okay=False)
+_POSITIVE = click.IntRange(min=1)
+_SUFFIXES = {"out": (".csv", ".tsv", ".txt", ".npy"), "plot": (".png", ".pdf", ".svg")}
+_WITH_RESUME = ("resume", "steps", "step", "out", "save", "plot", "gif", "as_json")
+
+
+def _number_or(word: str) -> Callable[[str], float | str]:
+    return lambda text: word if text == word else float(text)
+
+
+@click.command()
+@click.argument("files", nargs=-1, type=TABLE, metavar="[START] TARGET")
+@divergence_options
+@click.option("--steps", type=click.IntRange(min=0), help="Steps to take.  [default: 200]")
+@click.option(
+    "--step",
+    type=_number_or("auto"),
+    metavar="SIZE",
+    help="Euler step size.  [default: auto, which never lets the objective rise]",
+)
+@click.option(
+    "--anneal",
+    type=_number_or("representer"),
+    metavar="FIRST",
+    help="Start lam (or L) here; or 'representer', for entropies of finite recession.",
+)
+@click.option("--anneal-steps", type=_POSITIVE, help="Steps that takes.  [default: half]")
+@click.option("--particles", type=_POSITIVE, help="Number to draw if there is no START.")
+@click.option("--rtol", type=float, help="Tolerance of each solve.")
+@click.option("--snapshot-every", type=_POSITIVE, help="Steps between frames of the GIF.")
+@click.option("--out", "-o", type=_FILE, help="Write the particles: .csv, .tsv or .npy.")
+@click.option("--save", type=_FILE, help="Keep the run in this .npz file, updated as it goes.")
+@click.option("--resume", type=_FILE, help="Go on from a file of --save, and keep it updated.")
+@click.option("--plot", type=_FILE, help="Draw the particles and objective: .png, .pdf or .svg.")
+@click.option("--gif", type=_FILE, help="Write an animation.")
+@reading_options
+@seed_option
+@json_option
+def command(files: tuple[str, ...], resume: str | None, as_json: bool, **options: Any) -> int:
+    """Move the particles in START towards the points in TARGET.
+
+    TARGET is a file, or one of three-rings, neals-cross, bananas, two-gaussians and moons.
+    Without START, the particles begin as a small cloud at the target's median.
+    """
+    from divcheck.estimation.result import ConvergenceError
+
+    outputs = {name: options.pop(name) for name in ("out", "save", "plot", "gif")}
+    _check_outputs({**outputs, "save": outputs["save"] or resume}, files, resume)
+    save = outputs["save"] or resume
+    try:
+        with _stoppable():
+            flow = _resumed(resume, save, options) if resume else _started(files, save, **options)
+    except ConvergenceError as error:
+        if error.result is None or error.result.steps == 0:
+            raise
+        raise RuntimeError(f"{error} {_keep(error.result, save)}") from None
+    if not flow.finished:
+        click.echo(f"divcheck: interrupted. {_keep(flow, save)}", err=True)
+        return 130
+    _write(flow, outputs)
+    if as_json:
+        echo_json(flow.to_dict())
+    else:
+        click.echo(_summary(flow, outputs["out"]))
+    return 0
+
+
+@contextmanager
+def _stoppable() -> Iterator[None]:
+    """Treat a request to terminate like Ctrl-C. The command reports that in its own words."""
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The flow was interrupted")
+            yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def _check_outputs(outputs: dict[str, Any], files: tuple[str, ...], resume: str | None) -> None:
+    """Find out before the run, not after it, that a result cannot or must not be written."""
+    taken = {Path(file).resolve() for file in files}
+    if resume and Path(resume).resolve() != Path(outputs["save"]).resolve():
+        taken.add(Path(resume).resolve())
+    for name, given in outputs.items():
+        if given is None:
+            continue
+        path = Path(given).resolve()
+        if path in taken:
+            raise ValueError(f"--{name} {given} would overwrite another file of this run.")
+        taken.add(path)
+        if name in _SUFFIXES and Path(given).suffix.lower() not in _SUFFIXES[name]:
+            raise ValueError(f"--{name} {given} must end in one of {', '.join(_SUFFIXES[name])}.")
+        if not os.access(path.parent, os.W_OK):
+            raise OSError(errno.EACCES, "its folder is missing or cannot be written to", given)
+        if name == "save" and path.is_file() and not (resume and path.samefile(resume)):
+            _require_finished(given)
+
+
+def _require_finished(path: str) -> None:
+    from divcheck.generators.flow import load_flow
+
+    try:
+        finished = load_flow(path).finished
+    except ValueError:
+        raise ValueError(f"--save {path} would overwrite a file that is not a flow.") from None
+    if not finished:
+        raise ValueError(f"{path} holds an unfinished flow: use --resume {path}, or remove it.")
+
+
+def _started(
+    files: tuple[str, ...],
+    save: str | None,
+    *,
+    divergence: "Divergence",
+    reading: "ReadOptions",
+    particles: int | None,
+    seed: int,
+    steps: int | None,
+    step: Any,
+    **options: Any,
+) -> "Flow":
+    import numpy as np
+
+    from divcheck.generators.flow import particle_flow
+    from divcheck.generators.targets import cloud
+
+    if len(files) not in (1, 2):
+        raise ValueError("Give a TARGET, or START and TARGET, or --resume FILE.")
+    if len(files) == 2 and particles:
+        raise ValueError("--particles draws starting particles, so it cannot go with START.")
+    rng = np.random.default_rng(seed)
+    *starts, target = _tables(files, reading, rng)
+    count = particles or min(len(target.points), 2000)
+    return particle_flow(
+        divergence,
+        starts[0].points if starts else cloud(target.points, count, rng),
+        target.points,
+        None if step == "auto" else step,
+        200 if steps is None else steps,
+        x_weights=starts[0].weights if starts else None,
+        y_weights=target.weights,
+        checkpoint=save,
+        columns=(starts[0] if starts else target).columns,
+        **options,
+    )
+
+
+def _tables(files: tuple[str, ...], reading: "ReadOptions", rng: Any) -> list["Table"]:
+    from divcheck.generators.targets import BY_NAME
+    from divcheck.table import as_tables
+
+    if files[-1] not in BY_NAME or Path(files[-1]).is_file():
+        return load(files, reading)
+    starts = load(files[:-1], reading) if len(files) > 1 else []
+    return [*starts, *as_tables({files[-1]: BY_NAME[files[-1]](900, rng)})]
+
+
+def _resumed(path: str, save: str | None, options: dict[str, Any]) -> "Flow":
+    from divcheck.generators.flow import load_flow, resume_flow
+
+    context = click.get_current_context()
+    for parameter in context.command.params:
+        source = context.get_parameter_source(parameter.name or "")
+        if parameter.name not in _WITH_RESUME and source is ParameterSource.COMMANDLINE:
+            name = "a file to read" if parameter.name == "files" else parameter.opts[0]
+            raise ValueError(f"--resume takes its settings from {path}, so leave out {name}.")
+    return resume_flow(load_flow(path), options["steps"], step=options["step"], checkpoint=save)
+
+
+def _keep(flow: "Flow", save: str | None) -> str:
+    """Make sure that a run which stopped early is in a file, and say how to go on from it."""
+    if save is None:
+        names = (f"divcheck-flow-{number}.npz" for number in count(1))
+        save = next(name for name in names if not os.path.lexists(name))
+        flow.save(save)
+    return f"{flow.steps:,} of {flow.planned:,} steps are kept; go on with --resume {save}"
+
+
+def _write(flow: "Flow", outputs: dict[str, Any]) -> None:
+    if outputs["out"]:
+        from divcheck.io import write_points
+
+        write_points(outputs["out"], flow.x.points, flow.columns)
+    if outputs["plot"] or outputs["gif"]:
+        from divcheck.plots import flow as plots
+        from divcheck.plots import style
+
+        if outputs["plot"]:
+            style.save(plots.overview(flow), outputs["plot"])
+        if outputs["gif"]:
+            plots.save_gif(flow, outputs["gif"])
+
+
+def _summary(flow: "Flow", out: str | None) -> str:
+    size = "chosen at each step" if flow.settings.step is None else f"{flow.settings.step:g}"
+    lines = [
+        f"Divergence  {flow.divergence}",
+        f"Particles   {len(flow.x.points):,}, towards {len(flow.y.points):,} points",
+        f"Steps       {flow.steps:,}, of size {size}",
+        f"Objective   {flow.objective[0]:.6g} -> {flow.objective[-1]:.6g}",
+        f"Written to  {out}" if out else "Use --out FILE to write the particles.",
+    ]
+    return "\n".join(lines)

@@ -1,0 +1,71 @@
+"""Small planar targets for trying flows, after those in the literature on MMD flows."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from divcheck.generators.flow_steps import require_count
+from divcheck.samples import Array, Seed, as_points
+
+
+def three_rings(n: int = 900, rng: Seed = None) -> Array:
+    """Evenly spaced points on circles of radius 0.3 about (0, 0), (0, -0.75) and (0, -1.5).
+
+    This is the target of Neumayer et al. It has no randomness.
+    """
+    rings = []
+    for ring, members in enumerate(np.array_split(np.arange(n), 3)):
+        angles = np.linspace(0, 2 * np.pi, len(members), endpoint=False)
+        rings.append(np.column_stack([0.3 * np.cos(angles), 0.3 * np.sin(angles) - 0.75 * ring]))
+    return np.concatenate(rings)
+
+
+def neals_cross(n: int = 900, rng: Seed = None) -> Array:
+    """Four of Neal's funnels at right angles, with their necks towards the origin."""
+    generator = np.random.default_rng(rng)
+    along = generator.normal(7.5, np.sqrt(2), n)
+    across = generator.normal(size=n) * np.exp(along / 6)
+    turned = (along + 1j * across) * 1j ** (np.arange(n) % 4)
+    return np.column_stack([turned.real, turned.imag])
+
+
+def bananas(n: int = 900, rng: Seed = None) -> Array:
+    """Two thin parabolic arcs that open away from each other."""
+    along, across = np.random.default_rng(rng).normal(size=(2, n))
+    side = 1 - 2 * (np.arange(n) % 2)
+    return np.column_stack([along, side * (1 + 0.4 * along**2 + 0.1 * across)])
+
+
+def two_gaussians(n: int = 900, rng: Seed = None) -> Array:
+    """Normal clouds of standard deviation 0.3 about (-1.5, 0) and (1.5, 0)."""
+    points = np.random.default_rng(rng).normal(0, 0.3, (n, 2))
+    points[:, 0] += 1.5 - 3 * (np.arange(n) % 2)
+    return points
+
+
+def moons(n: int = 900, rng: Seed = None) -> Array:
+    """Two interlocking half circles of radius 1, with noise of 0.05."""
+    generator = np.random.default_rng(rng)
+    angles, side = generator.uniform(0, np.pi, n), 1 - 2 * (np.arange(n) % 2)
+    arcs = np.column_stack([np.cos(angles) - 0.5, np.sin(angles) - 0.25])
+    return np.asarray(side[:, None] * arcs + generator.normal(0, 0.05, (n, 2)))
+
+
+BY_NAME: dict[str, Callable[[int, Seed], Array]] = {
+    "three-rings": three_rings,
+    "neals-cross": neals_cross,
+    "bananas": bananas,
+    "two-gaussians": two_gaussians,
+    "moons": moons,
+}
+
+
+def cloud(y: Array, n: int, rng: Seed = None) -> Array:
+    """n starting particles: a normal cloud at the median of y, with a tenth of its spread."""
+    require_count("n", n, 1)
+    points = as_points(y, "y")
+    centre = np.median(points, axis=0)
+    spread = np.quantile(abs(points - centre), 0.75, axis=0)
+    return np.asarray(
+        centre + np.random.default_rng(rng).normal(size=(n, len(centre))) * spread / 10
+    )
