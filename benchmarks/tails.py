@@ -1,11 +1,12 @@
 """Coverage and width of tail-index intervals, beside powerlaw and tailestim.
 
-python benchmarks/tails.py [coverage] [sizes] [light] [published] [speed]
+python benchmarks/tails.py [coverage] [sizes] [light] [awkward] [published] [speed]
 """
 
 import argparse
 import contextlib
 import io
+import logging
 import time
 import warnings
 from pathlib import Path
@@ -40,6 +41,21 @@ LIGHT = {
     "Gamma(1/2)": (stats.gamma(0.5), 1),
     "Lognormal, σ = 2": (stats.lognorm(2), 1),
 }
+AWKWARD = {
+    "Student-t(3)": (3, lambda r, n: r.standard_t(3, n)),
+    "Student-t(3), rounded": (3, lambda r, n: r.standard_t(3, n).round()),
+    "Pareto(1.5), negated": (1.5, lambda r, n: -r.pareto(1.5, n)),
+    "Pareto(1.5) and n zeros": (1.5, lambda r, n: np.r_[1 + r.pareto(1.5, n), np.zeros(n)]),
+    "Pareto(1.5), capped at 30": (1.5, lambda r, n: np.minimum(r.pareto(1.5, n), 30)),
+    "Normal with 5% of 2 × Student-t(2)": (
+        2,
+        lambda r, n: np.where(r.random(n) < 0.05, 2 * r.standard_t(2, n), r.normal(size=n)),
+    ),
+    "Student-t(3), d = 10": (
+        3,
+        lambda r, n: r.normal(size=(n, 10)) / np.sqrt(r.chisquare(3, (n, 1))),
+    ),
+}
 # Density exponents and their errors, from Table 3 of Clauset, Shalizi and Newman (2009).
 PUBLISHED = {
     "words": (1.95, 0.02),
@@ -59,9 +75,12 @@ def draws(name, law, shape, replicates):
         yield law.rvs(size=shape, random_state=rng)
 
 
-def ours(x):
-    result = dc.tail_index(x)
+def bounds(result):
     return result.low, result.high
+
+
+def ours(x):
+    return bounds(dc.tail_index(x))
 
 
 def with_powerlaw(x):
@@ -114,7 +133,7 @@ def coverage(args):
         found = np.mean([result.index < np.inf for result in results])
         few = samples[: args.peer_replicates]
         peers = (score(method, few, index) for method in (with_powerlaw, with_tailestim))
-        mine = score(lambda result: (result.low, result.high), results, index)
+        mine = score(bounds, results, index)
         row(name, f"{index:g}", mine, f"{found:.0%}", *peers)
 
 
@@ -140,6 +159,15 @@ def light(args):
         row(name, *cells)
 
 
+def awkward(args):
+    header("n = 20,000", "Index", "Least and greatest estimate", "Coverage / width")
+    for name, (index, draw) in AWKWARD.items():
+        seeds = range(args.replicates // 2)
+        results = [dc.tail_index(draw(np.random.default_rng(seed), 20_000)) for seed in seeds]
+        found = [result.index for result in results]
+        row(name, index, f"{min(found):.2f} to {max(found):.2f}", score(bounds, results, index))
+
+
 def published(args):
     header("Data", "Published index", "divcheck", "Points used", "Contains it")
     for name, (exponent, error) in PUBLISHED.items():
@@ -160,12 +188,15 @@ def speed(args):
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (coverage, sizes, light, published, speed)}
+    tables = {
+        table.__name__: table for table in (coverage, sizes, light, awkward, published, speed)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", default=list(tables))
     parser.add_argument("--replicates", type=int, default=200)
     parser.add_argument("--peer-replicates", type=int, default=25)
     arguments = parser.parse_args()
+    logging.disable(logging.WARNING)  # tailestim reports each resampling.
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         for table in arguments.tables:
             tables[table](arguments)

@@ -115,7 +115,9 @@ def as_sample(points: ArrayLike, weights: ArrayLike | None, name: str) -> Sample
 
 def column_order(x: Any, y: Any) -> list[int] | None:
     """Where each column of the frame x is in the frame y; None if they pair by position."""
-    labels = [list(getattr(frame, "columns", ())) for frame in (x, y)]
+    labels = [
+        list(getattr(frame, "column_names", getattr(frame, "columns", ()))) for frame in (x, y)
+    ]
     ours, theirs = ([column_key(str(label)) for label in group] for group in labels)
     if ours == theirs or min(len(ours), len(theirs)) < 2:
         return None

@@ -3,7 +3,7 @@
 Counts treat ties, rounding, caps and weights alike, and cost the same at any sample size.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,22 +30,28 @@ class Ladder:
     passing: Array
     capped: int
     outliers: int
+    origin: float = 0.0  # How far behind the median the fits measure their distances from.
 
     @property
     def count(self) -> float:
         """The effective number of points beyond the lowest rung."""
         return float(self.ending[-1] + self.passing[-1])
 
+    @property
+    def log_ratios(self) -> Array:
+        """ln(r / u) for each rung r, where u is the lowest."""
+        logs = np.logaddexp(np.log(self.rungs), np.log(self.origin) if self.origin else -np.inf)
+        return np.asarray(logs - logs[-1])
+
     def top(self, steps: int) -> "Ladder":
         rungs = slice(steps + 1)
-        return Ladder(
-            self.rungs[rungs],
-            self.rows[rungs],
-            self.shares[rungs],
-            self.ending[:steps],
-            self.passing[:steps],
-            self.capped,
-            self.outliers,
+        return replace(
+            self,
+            rungs=self.rungs[rungs],
+            rows=self.rows[rungs],
+            shares=self.shares[rungs],
+            ending=self.ending[:steps],
+            passing=self.passing[:steps],
         )
 
 

@@ -82,7 +82,7 @@ def deviance(ladder: Ladder, hazards: Array) -> Array:
 
 
 def _evaluate(ladder: Ladder, log_g: Array) -> Fit:
-    powers = _SPEEDS[..., None] * (np.log(ladder.rungs) - np.log(ladder.rungs[-1]))
+    powers = _SPEEDS[..., None] * ladder.log_ratios
     # ln(1 + g (e^p - 1)), in a form that cannot overflow.
     log_excess = powers + np.log(np.maximum(-np.expm1(-powers), 1e-300))
     curve = np.logaddexp(0, log_g[..., None] + log_excess)
@@ -122,7 +122,8 @@ def speed_prior(wide: Fit, symmetric: bool) -> Array:
     hint -= hint.max()
     if symmetric:
         return np.asarray(np.log(_SYMMETRIC) + 0.7 * np.maximum(hint, -10))
-    return np.asarray(np.log(_SKEWED) + 0.05 * np.maximum(hint, -20))
+    trust = 0.4 if wide.ladder.origin else 0.1  # About the median, a skewed bulk misleads.
+    return np.asarray(np.log(_SKEWED) + trust * np.maximum(hint, -10))
 
 
 def index_quantiles(
@@ -151,7 +152,7 @@ def lognormal_deviance(fit: Fit, sources: int) -> float:
     `sources` counts the sides and columns among which the share beyond the threshold may be split.
     """
     ladder = fit.ladder
-    excess = np.expm1(np.minimum(np.log(ladder.rungs) - np.log(ladder.rungs[-1]), 600))
+    excess = np.expm1(np.minimum(ladder.log_ratios, 600))
     local_index = fit.best_hazards[-1] / np.log1p(excess[-2])
 
     def loss(parameters: Array) -> float:

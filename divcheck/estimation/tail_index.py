@@ -14,6 +14,7 @@ from divcheck.estimation.tail_counts import (
     cap,
     deviations,
     heavy_columns,
+    quantile,
     spread_ties,
 )
 from divcheck.estimation.tail_fit import (
@@ -120,7 +121,8 @@ def tail_index(x: ArrayLike, weights: ArrayLike | None = None) -> TailIndex:
     signed = spread_ties(signed, limit)
     line = signed[np.arange(len(signed)), np.abs(signed).argmax(axis=1)]
     symmetric = _sides_look_alike(line, mass)
-    return _estimate(np.abs(line), mass, limit, symmetric, sources=2 * signed.shape[1])
+    ladder = build_ladder(np.abs(line), mass, limit)
+    return _estimate(ladder, len(line), symmetric, sources=2 * signed.shape[1])
 
 
 def distances(x: ArrayLike, weights: ArrayLike | None = None) -> tuple[Array, Array]:
@@ -133,7 +135,8 @@ def _on_line(line: Array, weights: Array) -> TailIndex:
     symmetric = _sides_look_alike(line, weights)
     left, right = (_side(values, weights, symmetric) for values in (-line, line))
     if symmetric:
-        both = _estimate(np.abs(line), weights, cap(line[:, None]), symmetric, sources=2)
+        ladder = build_ladder(np.abs(line), weights, cap(line[:, None]))
+        both = _estimate(ladder, len(line), symmetric, sources=2)
     else:
         both = _heavier(left, right, line)
     return replace(both, left=left, right=right)
@@ -155,7 +158,12 @@ def _side(line: Array, weights: Array, symmetric: bool) -> TailIndex:
     if line.max() <= 0:
         return TailIndex(index=math.inf, low=math.inf, high=math.inf)
     outward = np.maximum(line, 0)
-    return _estimate(outward, weights, cap(outward[:, None]), symmetric, sources=1)
+    ladder = build_ladder(outward, weights, cap(outward[:, None]))
+    # Losses and sizes start at a floor, and their tails are simplest as seen from there.
+    floor = -quantile(line, weights, 0.001)
+    if ladder and not symmetric and 0 < floor < quantile(line, weights, 0.97):
+        ladder = replace(ladder, origin=floor)
+    return _estimate(ladder, len(line), symmetric, sources=1)
 
 
 def _tail_share(count: int) -> float:
@@ -188,14 +196,11 @@ def _heavier(left: TailIndex, right: TailIndex, line: Array) -> TailIndex:
     )
 
 
-def _estimate(
-    radii: Array, weights: Array, limit: float, symmetric: bool, sources: int
-) -> TailIndex:
-    ladder = build_ladder(radii, weights, limit)
+def _estimate(ladder: Ladder | None, count: int, symmetric: bool, sources: int) -> TailIndex:
     unknown = TailIndex(index=math.inf, low=0.0, high=math.inf)
     if ladder is None or ladder.rows[-1] < 5 or len(ladder.ending) == 0:
         return unknown
-    depths = _depths(ladder, len(radii))
+    depths = _depths(ladder, count)
     tail = ladder.top(depths[0])
     if len(tail.ending) < _FEWEST_STEPS:
         return _described(replace(unknown, low=_bound_from_absence(tail)), tail)

@@ -3,14 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from divcheck.io.options import ReadOptions
 from divcheck.table.cells import Strings, is_date, is_missing, is_number, parse_columns
-from divcheck.table.sheet import Sheet
+from divcheck.table.sheet import Column, Sheet
 
 SAMPLE_ROWS = 200  # At each end of a file. They settle its layout; every row is still checked.
 Row = list[str]
@@ -120,11 +120,11 @@ def _names(above: Row, body: Sequence[Row], kinds: Sequence[str]) -> Row | None:
 
 
 def _footer(tail: Sequence[Row], kinds: Sequence[str]) -> int:
-    """How many closing rows are remarks: text in their first cell and nothing else."""
+    """How many closing rows are remarks: words in their first cell and nothing else."""
     count = 0
     for row in reversed(tail):
         alone = len(kinds) > 1 and not any(row[1:]) and (len(row) == 1 or kinds[0] != "text")
-        if not (alone and _kind(row[0]) == "text" and re.search(r"[^\W\d]{3}", row[0])):
+        if not (alone and _kind(row[0]) == "text" and re.search(r"[^\W\d]{3}[: ]", row[0])):
             break
         count += 1
     return count
@@ -253,15 +253,31 @@ def find_layout(
     return Layout(len(names), names, top is not None, start, footer, tuple(notes))
 
 
+def _doubt_total(column: Column, footer: int) -> Column:
+    """An unlabelled total would pass for the largest observation."""
+    values = column.values
+    if values is None or np.count_nonzero(values) < 10:
+        return column
+    with np.errstate(all="ignore"):
+        is_sum = abs(values[:-1].sum() - values[-1]) < 1e-9 * abs(values[-1])
+    by_chance = values.min() < 0 and (values == np.round(values)).all()
+    if not is_sum or by_chance:
+        return column
+    advice = f"give --skip-footer {footer + 1}, or --skip-footer {footer} if it is data"
+    return replace(column, doubt=(len(values) - 1, f"is the sum of the rows above; {advice}"))
+
+
 def to_sheet(
     source: str,
     layout: Layout,
     cells: Sequence[Strings],
     place: Callable[[int], str],
-    decimal: str | None,
+    options: ReadOptions,
     usual: str | None = ".",
 ) -> Sheet:
-    columns = parse_columns(layout.names, cells, decimal, usual)
+    columns = parse_columns(layout.names, cells, options.decimal, usual)
     while len(columns) > 1 and columns[0].kind == "empty" and not columns[0].name:
         columns.pop(0)  # A margin left of the table.
+    if options.skip_footer is None:
+        columns = [_doubt_total(column, layout.footer) for column in columns]
     return Sheet(source, columns, layout.named, place, layout.notes)

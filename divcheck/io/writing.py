@@ -1,10 +1,8 @@
 """Write points so that the reader gets every bit back."""
 
-import csv
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from io import StringIO
 from pathlib import Path
 
 import numpy as np
@@ -42,10 +40,9 @@ def write_points(
 def _blocks(points: Array, names: Sequence[str], sep: str) -> Iterator[str]:
     # Spreadsheets run a cell that starts like a formula, unless an apostrophe leads it.
     safe = [f"'{name}" if name.startswith(("=", "+", "-", "@")) else name for name in names]
-    quoting = csv.QUOTE_MINIMAL if all(name.isidentifier() for name in safe) else csv.QUOTE_ALL
-    header = StringIO()
-    csv.writer(header, delimiter=sep, lineterminator="\n", quoting=quoting).writerow(safe)
-    yield header.getvalue()
+    if not all(name.isidentifier() for name in safe):
+        safe = ['"' + name.replace('"', '""') + '"' for name in safe]
+    yield sep.join(safe) + "\n"
     for start in range(0, len(points), _ROWS_AT_ONCE):
         rows = points[start : start + _ROWS_AT_ONCE].tolist()
         yield "".join(sep.join(map(repr, row)) + "\n" for row in rows)

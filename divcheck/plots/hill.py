@@ -22,7 +22,8 @@ def _ranked(x: ArrayLike, weights: ArrayLike | None) -> tuple[Array, Array]:
 
 def _thinned(count: int) -> np.ndarray:
     """Positions below `count`, evenly spaced on a logarithmic axis."""
-    return np.unique(np.geomspace(1, max(count, 1), _MOST_VERTICES).astype(int))[:count] - 1
+    ranks = np.geomspace(1, max(count, 1), _MOST_VERTICES).astype(int)
+    return np.unique(ranks - 1)[:count]
 
 
 def hill_curve(x: ArrayLike, weights: ArrayLike | None = None) -> tuple[np.ndarray, Array]:

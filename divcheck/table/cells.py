@@ -83,9 +83,11 @@ def _kind(cells: Strings) -> str:
         return "number"
     filled = _spread(cells.filter(~matches(cells, MISSING)))
     if len(filled) == 0:
-        return "number" if pc.any(pc.match_substring_regex(cells, "(?i)inf")).as_py() else "empty"
+        return "number" if matches(cells, "(?i:[-+]?(?:nan|inf.*))").any() else "empty"
     if matches(filled, DATE).mean() > 0.5:
         return "date"
+    if not matches(filled, NUMBER).any():
+        return "text"
     # Counting distinct cells too keeps a column in which most rows say "below limit".
     for sample in (filled, filled.unique()):
         if matches(sample, f"{NUMBER}|{_DAMAGED}").mean() >= 0.5:
@@ -177,7 +179,7 @@ def _parse_dates(cells: Strings, dayfirst: bool) -> Dates:
             text[rest], format="mixed", dayfirst=dayfirst, errors="coerce", utc=True
         )
     dates[rest.to_numpy()] = others.dt.tz_localize(None).to_numpy("datetime64[us]")
-    return dates[np.asarray(distinct.indices)]
+    return np.asarray(dates[np.asarray(distinct.indices)])
 
 
 def _date_column(name: str, cells: Strings) -> Column:

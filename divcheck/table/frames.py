@@ -97,6 +97,6 @@ def _column(name: str, series: Any, decimal: str | None) -> Column:
         values = series.to_numpy(np.float64, na_value=np.nan)
         if series.dtype.kind == "b":  # As in a CSV file, where it reads True or False.
             return Column(name, "text", values)
-        return Column(name, "empty" if np.isnan(values).all() else "number", values)
+        return Column(name, "number", values)
     cells = pa.array(series.astype("string").fillna("").to_numpy(object), pa.string())
     return parse_columns([name], [cells], decimal)[0]

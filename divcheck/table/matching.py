@@ -102,8 +102,9 @@ def _numeric_dates(values: np.ndarray) -> np.ndarray:
         return np.asarray(dates, "datetime64[us]")
     largest = np.abs(values).max()
     if largest < 1e6:
-        return np.datetime64("1899-12-30", "us") + (values * 86_400e6).astype("timedelta64[us]")
-    seconds = values / 1000 ** max(0, np.ceil(np.log10(largest / 1e10) / 3))  # From ms, µs or ns.
+        seconds = (values - 25_569) * 86_400  # Day 25,569 is 1 January 1970.
+    else:
+        seconds = values / 1000 ** max(0, np.ceil(np.log10(largest / 1e10) / 3))  # ms, µs or ns
     return np.asarray(seconds * 1e6).astype(np.int64).astype("datetime64[us]")
 
 
@@ -200,9 +201,11 @@ def _leader(groups: Sequence[Sequence[Column]]) -> int:
 def _mismatch(first: Sheet, ours: list[Column], second: Sheet, theirs: list[Column]) -> ValueError:
     def describe(sheet: Sheet, columns: list[Column]) -> str:
         count = f"{len(columns)} numeric column{'s' * (len(columns) > 1)}"
-        return f"{sheet.source} has {count}" + f" ({_listing(columns)})" * sheet.named
+        others = ", ".join(_left_out(sheet, [])[:8])
+        listing = f" ({_listing(columns)})" * sheet.named + f" beside {others}" * bool(others)
+        return f"{sheet.source} has {count}{listing}"
 
-    problem = f"{describe(first, ours)} and {describe(second, theirs)}"
+    problem = f"{describe(first, ours)}, and {describe(second, theirs)}"
     common = [c.name for c in ours if c.name and column_key(c.name) in _keys(theirs)]
     if len(ours) == len(theirs):
         remedy = "give --by-position to pair them in order" if first.is_file else "pass arrays"
@@ -258,6 +261,13 @@ def _values(sheet: Sheet, column: Column, drop_bad_rows: bool) -> np.ndarray:
     return column.values
 
 
+def _spans_days(column: Column) -> bool:
+    """False for a column of times of day, which orders the rows less well than one of dates."""
+    assert column.dates is not None
+    days = column.dates[~np.isnat(column.dates)].astype("datetime64[D]")
+    return bool((days != days[:1]).any())
+
+
 def _table(
     sheet: Sheet, choice: Choice, names: tuple[str, ...], mass: Column | None, drop_bad_rows: bool
 ) -> Table:
@@ -269,7 +279,8 @@ def _table(
     keep = np.isfinite(block).all(axis=1)
     if not keep.any():
         raise ValueError(f"{sheet.source} has no row without a bad cell.")
-    dated = next((c for c in sheet.columns if c.dates is not None and c not in used), None)
+    candidates = [c for c in sheet.columns if c.dates is not None and c not in used]
+    dated = next((c for c in candidates if _spans_days(c)), candidates[0] if candidates else None)
     notes = [*sheet.notes, *remarks, *(c.note for c in [*used, dated] if c and c.note)]
     if left_out := _left_out(sheet, used):
         notes.append(f"left out {', '.join(left_out)}")

@@ -127,6 +127,9 @@ def test_what_the_file_or_an_option_settles(read, text, options, points):
         ("name,a\nx,1\ny,2\nTotal,3\n", "line 4: .*--skip-footer 1"),
         ('a,b\n1,2\n3,"x\n5,6\n', "line 3: a quotation mark"),
         ('t,a\n"x\ny",1\nz,oops\nw,2\n', "line 4: 'oops'"),
+        ("a\n" + "1.5\n" * 10 + "15\n", "line 12: '15' .*sum.*--skip-footer 1"),
+        ("a,b\n1,nan\n2,nan\n", "line 2: 'nan'"),
+        ("a,b\n1,2\n3,4\noops\n", "line 4: 'oops'"),
         ("a\n$5\n€6\n", "line 3: '€6' .*one unit"),
         ("a\n5%\n0.06\n", "line 3: '0.06' .*one unit"),
         ("a,b\n1,2\n" + "3,below limit\n" * 20 + "4,5\n", "line 3: 'below limit'"),
@@ -185,6 +188,11 @@ def test_dates_that_read_both_ways_are_read_in_order_and_noted(read):
     table = read("d,a\n11/01/2024,1\n12/01/2024,2\n01/02/2024,3\n")
     assert table.dates[0] == np.datetime64("2024-01-11")
     assert "day first" in table.notes[0]
+
+
+def test_dates_are_preferred_to_times_of_day(read):
+    table = read("time,day,code,a\n23:00,2024-01-01,12A,1\n01:00,2024-01-02,3B,2\n")
+    assert (table.columns, table.dates[1]) == (("a",), np.datetime64("2024-01-02"))
 
 
 def test_all_that_is_skipped_is_noted(read):
