@@ -102,17 +102,29 @@ def _numbers_as_names(rows: Sequence[Row], kinds: Sequence[str]) -> bool | None:
     return None if len(at) > 1 and 1900 <= labels[0] <= 2100 else False
 
 
-def _names(above: Row, body: Sequence[Row], kinds: Sequence[str]) -> Row | None:
+def _are_row_names(body: Sequence[Row], sep: str | None) -> bool:
+    """Whether a first column is R's row names, which get no header cell.
+
+    Between commas, the extra field may instead be the digits after a decimal comma.
+    """
+    labels = [row[0] for row in body]
+    if len(set(labels)) < len(labels):
+        return False
+    counted = labels == [str(row + 1) for row in range(len(labels))]
+    if sep == ",":
+        return counted and any("." in cell for row in body for cell in row if is_number(cell))
+    return counted or not any(map(is_number, labels))
+
+
+def _names(above: Row, body: Sequence[Row], kinds: Sequence[str], sep: str | None) -> Row | None:
     """The names in the row above the data, or None if that row is a title."""
     width = len(kinds)
     while len(above) > width and not above[-1]:
         above = above[:-1]
     if len(above) < width and all(kind == "missing" for kind in kinds[len(above) :]):
         above = above + [""] * (width - len(above))  # The data rows end in a separator.
-    labels = [row[0] for row in body]
-    counted = all(label.isdecimal() for label in labels) and len(set(labels)) == len(labels)
-    if len(above) == width - 1 and (kinds[0] != "number" or (counted and labels[0] in "01")):
-        above = ["", *above]  # R gives its row names no header cell.
+    if len(above) == width - 1 and _are_row_names(body, sep):
+        above = ["", *above]
     if len(above) != width:
         return None
     unnamed = [i for i, kind in enumerate(kinds) if kind == "number" and not above[i]]
@@ -193,7 +205,7 @@ def _header(rows: _Rows, start: int, options: ReadOptions) -> tuple[int, Row] | 
     head, top = rows.head, start - 1
     while top and any(all(map(form.fullmatch, head[top])) for form in (_RULE, _UNITS)):
         top -= 1
-    names = _names(head[top], head[start:], rows.kinds)
+    names = _names(head[top], head[start:], rows.kinds, options.sep)
     if names is None:
         if options.header or (sum(map(bool, head[top])) > 1 and options.sep != " "):
             raise rows.error(

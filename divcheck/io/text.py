@@ -94,7 +94,8 @@ def _separator(sample: Sequence[str], where: str, options: ReadOptions) -> str:
         if found[sep]:
             return sep
     whole = [line for line in body if is_number(line)]
-    if 2 * len(whole) > len(body) and any(re.search("[, ]", line) for line in whole):
+    pairs = any(all(map(is_number, line.split(","))) for line in body if not is_number(line))
+    if 2 * len(whole) > len(body) and not pairs and any(re.search("[, ]", line) for line in whole):
         first = next(at for at, line in enumerate(sample) if is_number(line.strip(" ")))
         return _one_column_or_more(whole, sample[first - 1] if first else None, where, options)
     if found[","]:

@@ -86,6 +86,8 @@ def _kind(cells: Strings) -> str:
         return "number" if matches(cells, "(?i:[-+]?(?:nan|inf.*))").any() else "empty"
     if matches(filled, DATE).mean() > 0.5:
         return "date"
+    if matches(filled, f"[\\[(]+ *{_PLAIN}|{_PLAIN} *[\\])]+").all():  # The end of a printed list.
+        return "number"
     if not matches(filled, NUMBER).any():
         return "text"
     # Counting distinct cells too keeps a column in which most rows say "below limit".
