@@ -56,6 +56,36 @@ def _every_coordinate(d):
     return _laws(dc.W2Proximal(), p if d > 1 else p.factors[0], Normal(d=d))
 
 
+def _missing_mode(d):
+    """P lacks one of Q's four distant clusters. Moving mass costs more than D_2 = 1/6 does."""
+
+    def draw(n, rng):
+        modes = [15 * rng.integers(count, size=(n, 1)) * np.eye(d)[0] for count in (3, 4)]
+        return _rotated([rng.normal(size=(n, d)) + mode for mode in modes], rng)
+
+    return Pair(W1, draw, 1 / 6)
+
+
+def _chequerboard(d):
+    """dP/dQ = 1 + 0.9 sin(pi x_1) sin(pi x_2) on a cube. It is 3-Lipschitz, so the value is D_2."""
+    waves = min(d, 2)
+
+    def draw(n, rng):
+        x, y = rng.uniform(-1, 1, (2, 4 * n, d))
+        ratio = 1 + 0.9 * np.sin(np.pi * x[:, :waves]).prod(axis=1)
+        return _rotated([x[rng.uniform(0, 2, len(x)) < ratio][:n], y[:n]], rng)
+
+    return Pair(dc.W1Proximal(L=3), draw, 0.9**2 / 2 ** (waves + 1))
+
+
+def _short_x(pair):
+    def draw(n, rng):
+        x, y = pair.draw(n, rng)
+        return x[: n // 4], y
+
+    return pair._replace(draw=draw)
+
+
 W1 = dc.W1Proximal()
 PAIRS = {
     "equal normal": lambda d: _laws(W1, Normal(d=d), Normal(d=d)),
@@ -69,4 +99,16 @@ PAIRS = {
     "four clusters": lambda d: _one_direction(W1, Normal(loc=1), Normal(), d, clusters=4),
     "W2, shift 2": lambda d: _one_direction(dc.W2Proximal(), Normal(loc=2), Normal(), d),
     "W2, every coordinate": _every_coordinate,
+    # The methods were settled before these were tried.
+    "missing mode *": _missing_mode,
+    "chequerboard, L = 3 *": _chequerboard,
+    "Cauchy, t(2), α = 1/2 *": lambda d: _laws(
+        dc.W1Proximal(0.5), StudentT(d=d, nu=1), StudentT(d=d, nu=2)
+    ),
+    "shift 1, KL, L = 0.2 *": lambda d: _one_direction(
+        dc.W1Proximal(1, 0.2), Normal(loc=1), Normal(), d
+    ),
+    "normal, t(2), α = 3, m = n/4 *": lambda d: _short_x(
+        _laws(dc.W1Proximal(3), Normal(d=d), StudentT(d=d, nu=2))
+    ),
 }

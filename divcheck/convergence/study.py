@@ -17,7 +17,7 @@ from divcheck.convergence.fitting import STATISTICS
 from divcheck.convergence.result import RateStudy, Truth
 from divcheck.convergence.sources import Rows
 from divcheck.divergences import Divergence
-from divcheck.estimation.integrate import integrate
+from divcheck.estimation.integrate import deterministic
 from divcheck.laws.base import real, whole
 from divcheck.progress import progress_bar
 from divcheck.samples import Seed
@@ -36,13 +36,13 @@ def _truth(design: Design, given: float | None) -> Truth:
         return Truth(0.0, 0.0, "disjoint parts of one data set")
     if isinstance(p, Rows) or isinstance(q, Rows):
         return Truth(None, 0.0, "data are only a sample")
-    found = integrate(design.divergence, p, q, rng=design.seed, progress=False)
+    found = deterministic(design.divergence, p, q)
+    if found is None:
+        return Truth(None, 0.0, "no quadrature applies")
     if found.value == math.inf:
         raise ValueError(
             f"The divergence is infinite, so there is no error to measure: {found.verdict.reason}"
         )
-    if found.statistical:
-        return Truth(None, 0.0, "no quadrature applies")
     return Truth(found.value, found.gap, found.method)
 
 

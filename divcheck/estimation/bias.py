@@ -20,7 +20,7 @@ from divcheck.samples import Array, Seed, as_pair
 
 MIN_ROWS = 64
 _PARTS = 4
-_RTOL = 1e-4
+_RTOL = 1e-3
 _STEEPEST = 1.5  # A larger response to the noise floor is itself noise.
 
 
@@ -102,7 +102,9 @@ def _bias(divergence: Proximal, x: Array, y: Array, value: float, rng: Any) -> t
     if quarter_floor <= floor:
         return 0.0, noise
     response = float(np.clip((quarters.mean() - value) / (quarter_floor - floor), 0, _STEEPEST))
-    return floor * response, noise
+    # Below 1 the laws differ, and the response will go on falling: the bias ends up like the
+    # floor squared, not like the floor. Take it as floor^(2 - response), which joins the two.
+    return floor * response / max(1, 2 - response), noise
 
 
 def debias(

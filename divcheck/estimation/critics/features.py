@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
 from divcheck.divergences import W1Proximal
@@ -15,9 +16,12 @@ from divcheck.estimation.estimate import estimate
 from divcheck.samples import Array
 
 Feature = Callable[[Array], Array]
+Cells = NDArray[np.intp]
 
 _AXES = 10
-_CELLS = (8, 32, 128)
+_CLUSTERS = (2, 3, 5, 8, 16)
+_LANDMARKS = 8
+_SOLVED_CELLS = (8, 32, 128)
 _ROWS_A_CELL = 6
 
 
@@ -39,6 +43,14 @@ def _between(anchors: Array, heights: Array, points: Array) -> Array:
     return np.asarray(((heights + lengths).min(axis=1) + (heights - lengths).max(axis=1)) / 2)
 
 
+def _cell_by_cell(centres: Array, local: Callable[[Array, Cells], Array], points: Array) -> Array:
+    """A 1-Lipschitz map of its own in each cell, held to 0 on the cell's border."""
+    lengths = cdist(points, centres)
+    nearest, two = lengths.argmin(axis=1), np.partition(lengths, 1, axis=1)
+    depth = (two[:, 1] - two[:, 0]) / 2
+    return np.asarray(np.clip(local(points - centres[nearest], nearest), -depth, depth))
+
+
 def _moment_features(x: Array, y: Array) -> list[Feature]:
     """The directions and subspaces in which the means and the spreads differ."""
     shift = x.mean(axis=0) - y.mean(axis=0)
@@ -57,8 +69,12 @@ def _moment_features(x: Array, y: Array) -> list[Feature]:
 
 
 def _cells(points: Array, count: int, rng: np.random.Generator) -> Array:
-    """Centres from a few steps of Lloyd's algorithm."""
-    centres = np.unique(rng.choice(points, count, replace=False), axis=0)
+    """Up to `count` centres from k-means++ and a few steps of Lloyd's algorithm."""
+    seeds, gaps = [points[0]], _distance(points[0], points) ** 2
+    while len(seeds) < count and gaps.any():
+        seeds.append(rng.choice(points, p=gaps / gaps.sum()))
+        gaps = np.minimum(gaps, _distance(seeds[-1], points) ** 2)
+    centres = np.array(seeds)
     for _ in range(3):
         nearest = cdist(points, centres).argmin(axis=1)
         members = nearest == np.unique(nearest)[:, None]
@@ -76,6 +92,28 @@ def _coarse_critic(x: Array, y: Array, centres: Array, slope: float) -> Feature:
     return partial(_between, centres, solved.critic(centres) / slope)
 
 
+def _cluster_features(x: Array, y: Array, centres: Array) -> list[Feature]:
+    """For mixtures: how each cluster has moved, and whether it has grown or shrunk."""
+    summaries = []
+    for points in (x, y):
+        nearest = cdist(points, centres).argmin(axis=1)
+        offsets, members = points - centres[nearest], nearest == np.arange(len(centres))[:, None]
+        totals = members @ np.c_[offsets, np.linalg.norm(offsets, axis=1)]
+        summaries.append(totals / np.maximum(members.sum(axis=1, keepdims=True), 1))
+    change, radii = summaries[0] - summaries[1], (summaries[0] + summaries[1])[:, -1] / 2
+    # The cluster that has changed most takes the full slope.
+    shifts = change[:, :-1] / (np.linalg.norm(change[:, :-1], axis=1).max() or 1)
+    growths = change[:, -1] / (abs(change[:, -1]).max() or 1)
+
+    def moved(offsets: Array, cells: Cells) -> Array:
+        return np.asarray((offsets * shifts[cells]).sum(axis=1))
+
+    def grown(offsets: Array, cells: Cells) -> Array:
+        return np.asarray(growths[cells] * (np.linalg.norm(offsets, axis=1) - radii[cells]))
+
+    return [partial(_cell_by_cell, centres, local) for local in (moved, grown)]
+
+
 def propose(x: Array, y: Array, slope: float, rng: np.random.Generator) -> list[Feature]:
     """Features for points of unit scale about the origin; `slope` is the steepest useful one."""
     if x.shape[1] == 1:
@@ -84,10 +122,13 @@ def propose(x: Array, y: Array, slope: float, rng: np.random.Generator) -> list[
     x, y = clip(x, y)[:2]  # Means and covariances would follow the farthest point.
     features += _moment_features(x, y)
     pooled = np.vstack([x, y])
-    for count in _CELLS:
+    for count in sorted({*_CLUSTERS, _LANDMARKS, *_SOLVED_CELLS}):
         if count * _ROWS_A_CELL <= len(pooled):
             centres = _cells(pooled, count, rng)
-            features.append(_coarse_critic(x, y, centres, slope))
-            if count == _CELLS[0]:
+            if count in _SOLVED_CELLS:
+                features.append(_coarse_critic(x, y, centres, slope))
+            if count in _CLUSTERS and len(centres) > 1:
+                features += _cluster_features(x, y, centres)
+            if count == _LANDMARKS:
                 features += [partial(_distance, centre) for centre in centres]
     return features

@@ -1,0 +1,64 @@
+"""The plug-in, its corrections and the lower confidence bound, against population values.
+
+python benchmarks/bias.py [errors|coverage]
+"""
+
+import sys
+import time
+
+import numpy as np
+import pandas as pd
+from bias_pairs import PAIRS
+
+import divcheck as dc
+from divcheck.estimation.bias import debias
+
+ESTIMATES = ["plug_in", "extrapolated", "held_out", "value"]
+REPLICATES = dict.fromkeys(range(1, 11), 1) | {1: 3, 2: 2, 5: 6}
+
+
+def measure(name, d, n, replicates):
+    pair = PAIRS[name](d)
+    for replicate in range(replicates):
+        rng = np.random.default_rng([1, list(PAIRS).index(name), d, replicate])
+        x, y = pair.draw(n, rng)
+        value = dc.estimate(pair.divergence, x, y, rtol=1e-3).value
+        start = time.process_time()
+        result = debias(pair.divergence, x, y, value=value, rng=rng)
+        yield {
+            "pair": name,
+            "d": d,
+            "truth": pair.truth,
+            **{key: abs(getattr(result, key) - pair.truth) for key in ESTIMATES},
+            "bound": result.lower_bound,
+            "above": result.lower_bound > pair.truth,
+            "corrected": result.corrected is not None,
+            "seconds": time.process_time() - start,
+        }
+
+
+def show(title, table):
+    ratio = table["value"] / table["plug_in"]
+    print(f"\n{title}\n{table.assign(ratio=ratio).round(3).to_string()}", flush=True)
+
+
+def errors():
+    runs = []
+    for d in sorted(REPLICATES, key=lambda d: d != 5):
+        rows = pd.DataFrame(row for name in PAIRS for row in measure(name, d, 2000, REPLICATES[d]))
+        show(f"Mean absolute errors, d = {d}", rows.groupby("pair", sort=False).mean())
+        runs.append(rows)
+    every = pd.concat(runs).drop(columns="pair")
+    show("Over all pairs", every.groupby("d").mean())
+    print(f"The bound was above the truth in {every['above'].sum()} of {len(every)} runs.")
+
+
+def coverage():
+    """On the line the critic is close to the best, which is the hardest case for the bound."""
+    names = ["equal t(3)", "balls, L = 2", "shift 4", "shift 1, KL, L = 0.2 *"]
+    rows = pd.DataFrame(row for name in names for row in measure(name, 1, 400, 200))
+    show("200 runs each, d = 1, n = 400", rows.groupby("pair", sort=False).mean())
+
+
+if __name__ == "__main__":
+    {"errors": errors, "coverage": coverage}[sys.argv[1] if sys.argv[1:] else "errors"]()
