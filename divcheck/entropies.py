@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -33,6 +34,8 @@ def _require_between(alpha: float | Fraction, low: float, high: float) -> None:
 
 class Entropy(ABC):
     """An entropy function. Call it for F(t); every method takes numbers or arrays."""
+
+    cancels: ClassVar[bool] = True  # Whether F near 1 is a difference of terms of size |t - 1|.
 
     @property
     def recession(self) -> float:
@@ -158,6 +161,7 @@ class Chi(Entropy):
     """|t - 1|^alpha, for alpha > 1."""
 
     alpha: float | Fraction = 2
+    cancels = False
 
     def __post_init__(self) -> None:
         _require_between(self.alpha, 1, math.inf)
@@ -249,7 +253,7 @@ class Perimeter(Entropy):
         return np.minimum(np.expm1(logarithm), 1)
 
     def _value(self, t: Array) -> Array:
-        size = abs(np.log(t))  # F(t) = t F(1 / t), which avoids overflow.
+        size = np.asarray(abs(np.log(t)))  # F(t) = t F(1 / t), which avoids overflow.
         excess = 2 * np.expm1(float(self.alpha) * self._log_mean(size)) - np.expm1(-size)
         return np.asarray(self._scale * np.maximum(t, 1) * excess)
 
@@ -315,7 +319,7 @@ class JensenShannon(Entropy):
         return -np.log1p(-np.expm1(s))
 
     def _ratio(self, s: Array) -> Array:
-        return np.exp(s) / (1 - np.expm1(s))
+        return np.asarray(np.exp(s) / (1 - np.expm1(s)))
 
 
 @dataclass(frozen=True)

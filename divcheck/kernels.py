@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 
 from divcheck.samples import Array, as_points, as_weights
 
+Values = Any  # A float array, or the solver's array of twice the precision.
 FAR = 1e300  # Squared distances, in widths, are capped here, which keeps inf * 0 out of formulas.
 _MEDIAN_POINTS = 1024
 
@@ -75,17 +76,18 @@ class Kernel(ABC):
     def __call__(self, x: ArrayLike, y: ArrayLike) -> Array:
         with np.errstate(over="ignore"):
             offsets = (as_points(x, "x")[:, None] - as_points(y, "y")) / self.length
-            return self.peak * self.profile(np.minimum((offsets**2).sum(axis=2), FAR))
+            squares = np.minimum((offsets**2).sum(axis=2), FAR)
+        return np.asarray(self.peak * self.profile(squares))
 
     def _implied_width(self) -> float:
         return 1.0
 
     @abstractmethod
-    def profile(self, u: Array) -> Array:
+    def profile(self, u: Values) -> Values:
         """K / peak at the squared distance u, in widths."""
 
     @abstractmethod
-    def slope(self, u: Array) -> Array:
+    def slope(self, u: Values) -> Values:
         """The derivative of the profile."""
 
 
@@ -132,10 +134,10 @@ class Gaussian(_Scaled):
 
     power = 2
 
-    def profile(self, u: Array) -> Array:
+    def profile(self, u: Values) -> Values:
         return np.exp(-0.5 * u)
 
-    def slope(self, u: Array) -> Array:
+    def slope(self, u: Values) -> Values:
         return -0.5 * np.exp(-0.5 * u)
 
 
@@ -148,10 +150,10 @@ class IMQ(_Scaled):
     def peak(self) -> float:
         return 1 / self.length
 
-    def profile(self, u: Array) -> Array:
+    def profile(self, u: Values) -> Values:
         return 1 / np.sqrt(1 + u)
 
-    def slope(self, u: Array) -> Array:
+    def slope(self, u: Values) -> Values:
         return -0.5 / np.sqrt(1 + u) / (1 + u)
 
 
@@ -160,10 +162,10 @@ class InverseQuadric(_Scaled):
 
     power = -2
 
-    def profile(self, u: Array) -> Array:
+    def profile(self, u: Values) -> Values:
         return 1 / (1 + u)
 
-    def slope(self, u: Array) -> Array:
+    def slope(self, u: Values) -> Values:
         return -1 / (1 + u) / (1 + u)
 
 
@@ -172,11 +174,11 @@ class Matern32(_Scaled):
 
     power = 1
 
-    def profile(self, u: Array) -> Array:
+    def profile(self, u: Values) -> Values:
         z = np.sqrt(3 * u)
         return (1 + z) * np.exp(-z)
 
-    def slope(self, u: Array) -> Array:
+    def slope(self, u: Values) -> Values:
         return -1.5 * np.exp(-np.sqrt(3 * u))
 
 
@@ -185,11 +187,11 @@ class Matern52(_Scaled):
 
     power = 1
 
-    def profile(self, u: Array) -> Array:
+    def profile(self, u: Values) -> Values:
         z = np.sqrt(5 * u)
         return (1 + z + 5 * u / 3) * np.exp(-z)
 
-    def slope(self, u: Array) -> Array:
+    def slope(self, u: Values) -> Values:
         z = np.sqrt(5 * u)
         return -5 * (1 + z) * np.exp(-z) / 6
 
@@ -201,10 +203,10 @@ class InverseLog(_Shaped):
     def peak(self) -> float:
         return 1 / math.sqrt(self.shape)
 
-    def profile(self, u: Array) -> Array:
+    def profile(self, u: Values) -> Values:
         return 1 / np.sqrt(1 + np.log1p(u) / self.shape)
 
-    def slope(self, u: Array) -> Array:
+    def slope(self, u: Values) -> Values:
         base = self.shape + np.log1p(u)
         return -0.5 * self.profile(u) / base / (1 + u)
 
@@ -218,10 +220,10 @@ class Student(_Shaped):
 
         return float(poch(self.shape / 2, 0.5)) / math.sqrt(self.shape * math.pi)
 
-    def profile(self, u: Array) -> Array:
+    def profile(self, u: Values) -> Values:
         return np.exp(-(self.shape + 1) / 2 * np.log1p(u / self.shape))
 
-    def slope(self, u: Array) -> Array:
+    def slope(self, u: Values) -> Values:
         return -(self.shape + 1) / 2 * self.profile(u) / (self.shape + u)
 
 
@@ -234,10 +236,10 @@ class Spline(_Shaped):
     def max_dimension(self) -> float:
         return math.floor(2 * self.shape + 3)
 
-    def profile(self, u: Array) -> Array:
+    def profile(self, u: Values) -> Values:
         return np.maximum(1 - np.sqrt(u), 0) ** (self.shape + 2)
 
-    def slope(self, u: Array) -> Array:
+    def slope(self, u: Values) -> Values:
         r = np.sqrt(u)
         with np.errstate(divide="ignore"):
             return -(self.shape + 2) / 2 * np.maximum(1 - r, 0) ** (self.shape + 1) / r
@@ -252,11 +254,11 @@ class Spline2(_Shaped):
     def max_dimension(self) -> float:
         return math.floor(2 * self.shape + 1)
 
-    def profile(self, u: Array) -> Array:
+    def profile(self, u: Values) -> Values:
         r, power = np.sqrt(u), self.shape + 3
         return np.maximum(1 - r, 0) ** power * (power * r + 1)
 
-    def slope(self, u: Array) -> Array:
+    def slope(self, u: Values) -> Values:
         power = self.shape + 3
         rest = np.maximum(1 - np.sqrt(u), 0)
         return -0.5 * rest ** (power - 1) * power * (power + 1)
@@ -309,11 +311,11 @@ class Custom(Kernel):
         width = median_distance(points, weights) if self.width == "median" else self.length
         return type(self)(self.phi, self.derivative, width=width, dimensions=self.dimensions)
 
-    def profile(self, u: Array) -> Array:
+    def profile(self, u: Values) -> Values:
         with np.errstate(all="ignore"):
             return self.phi(u) / self.peak
 
-    def slope(self, u: Array) -> Array:
+    def slope(self, u: Values) -> Values:
         with np.errstate(all="ignore"):
             return self.derivative(u) / self.peak
 

@@ -90,7 +90,7 @@ def resume_flow(
     settings, clock = flow.settings, flow.clock
     if step is not None:
         settings = replace(settings, step=None if step == "auto" else step)
-        clock = replace(clock, least=float(flow.objective[-1]))
+        clock = replace(clock, least=float(flow.objective[-1]), rises=0.0)
     state = flow_steps.restore(flow.divergence, flow.x, flow.y, settings, clock)
     planned = flow.planned if steps is None else flow.steps + int(steps)
     return _run(Recorder.continuing(flow, state, planned), checkpoint, progress)

@@ -13,6 +13,7 @@ import numpy as np
 
 from divcheck.divergences import Divergence, MMDMoreau, Proximal, W1Proximal
 from divcheck.estimation import envelope
+from divcheck.estimation.estimate import estimate
 from divcheck.estimation.result import ConvergenceError
 from divcheck.samples import Array, Sample
 from divcheck.solvers.envelope.descent import Goal, Start
@@ -50,10 +51,7 @@ class TransportField:
         return 2.0 ** round(-math.log2(self.divergence.c) / self.divergence.p)
 
     def read(self, x: Sample, parameter: float, warm: Any) -> Reading:
-        from divcheck.estimation.estimate import estimate
-
-        name = "L" if isinstance(self.divergence, W1Proximal) else "lam"
-        divergence, y = replace(self.divergence, **{name: parameter}), self.y
+        divergence, y = type(self.divergence)(self.divergence.alpha, parameter), self.y
         found = estimate(
             divergence, x.points, y.points, x.weights, y.weights, self.rtol, warm_start=warm
         )

@@ -60,6 +60,7 @@ class Clock:
     rate: float = 0.0  # The envelope's next default step, in the field's units; 0 until known.
     first: float = 0.0  # The first and the least objective, which tell a blow-up.
     least: float = 0.0
+    rises: float = 0.0  # A fading count of the steps that raised it.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -202,8 +203,12 @@ def _fixed_step(state: State, size: float) -> State:
     reach = rate * _top_speed(state) if state.reading.velocity.any() else 0
     if reach < 1e100:
         moved = _moved(state, rate if reach else 0)
+        rises = 0.97 * state.clock.rises + _has_risen(state, moved)
+        moved = replace(
+            moved, clock=replace(moved.clock, time=state.clock.time + size, rises=rises)
+        )
         if not _has_blown_up(state, moved, rate, reach):
-            return replace(moved, clock=replace(moved.clock, time=state.clock.time + size))
+            return moved
     suggestion = _suggested_step(state, size)
     raise BlowUpError(
         f"The flow blew up at step {state.clock.steps + 1}: a step size of {size:g} is too large. "
@@ -212,16 +217,25 @@ def _fixed_step(state: State, size: float) -> State:
     )
 
 
+def _rattles(state: State) -> bool:
+    """At a constant speed, particles that have arrived rattle harmlessly about their targets."""
+    return isinstance(state.forces.divergence, W1Proximal)
+
+
+def _has_risen(state: State, moved: State) -> bool:
+    before = state.clock.first if _rattles(state) else state.objective
+    return moved.objective - moved.reading.gap > 1.01 * before + 1e-4 * state.clock.first
+
+
 def _has_blown_up(state: State, moved: State, rate: float, reach: float) -> bool:
+    """Whether the objective has leapt, or keeps rising: a stable flow can overshoot a few times."""
     first, least = state.clock.first, state.clock.least
-    allowed = 1.05 * first
-    # At a constant speed, particles that have arrived rattle harmlessly about their targets.
-    if not isinstance(state.forces.divergence, W1Proximal):
-        allowed = min(allowed, 2 * least + 1e-4 * first)
-    if not moved.objective - moved.reading.gap <= allowed:
+    allowed = 1.5 * first if _rattles(state) else 2 * least + 1e-4 * first
+    if not moved.objective - moved.reading.gap <= allowed or moved.clock.rises > 7:
         return True
     # The envelope is bounded, and can even fall when particles are flung out of the kernel's range.
-    if not isinstance(state.forces, EnvelopeField) or reach < 4:
+    forces = state.forces
+    if not isinstance(forces, EnvelopeField) or reach**2 * forces.target.sums.stretch < 4**2:
         return False
     return bool(state.objective - moved.objective < 0.25 * rate * _powers(state).sum())
 

@@ -23,8 +23,8 @@ def three_rings(n: int = 900, rng: Seed = None) -> Array:
 def neals_cross(n: int = 900, rng: Seed = None) -> Array:
     """Four of Neal's funnels at right angles, with their necks towards the origin."""
     generator = np.random.default_rng(rng)
-    along = generator.normal(7.5, np.sqrt(2), n)
-    across = generator.normal(size=n) * np.exp(along / 6)
+    along = generator.normal(7.5, 2, n)
+    across = generator.normal(size=n) * np.exp(along / 3 - 3)
     turned = (along + 1j * across) * 1j ** (np.arange(n) % 4)
     return np.column_stack([turned.real, turned.imag])
 

@@ -86,7 +86,7 @@ def _draw(ax: Axes, flow: Flow, frame: int) -> None:
         if points.shape[1] == 1:
             ax.ecdf(points[:, 0], weights, color=color, label=label)
         else:
-            size = float(np.clip(70 / len(points) ** 0.5, 1.5, 6))
+            size = float(np.clip(70 / len(flow.y.points) ** 0.5, 1.5, 6))
             x, y = points[weights > 0, :2].T
             ax.plot(x, y, "o", ms=size, mew=0, alpha=0.7, color=color, label=label)
     ax.set_title(f"step {flow.snapshot_steps[frame]:,}")
@@ -99,12 +99,13 @@ def _frame_axes(ax: Axes, flow: Flow) -> None:
     target = flow.y.points[flow.y.weights > 0]
     points = np.concatenate([target, *flow.snapshots[:, flow.x.weights > 0]])
     spans = []
-    for k, (set_scale, set_limits) in enumerate(
-        [(ax.set_xscale, ax.set_xlim), (ax.set_yscale, ax.set_ylim)][:d]
-    ):
+    scales = (ax.set_xscale, ax.set_xlim, ax.xaxis), (ax.set_yscale, ax.set_ylim, ax.yaxis)
+    for k, (set_scale, set_limits, axis) in enumerate(scales[:d]):
         low, high = points[:, k].min(), points[:, k].max()
         if width := _linear_width(target[:, k]):
-            set_scale("asinh", linear_width=width, subs=(1,))
+            set_scale("asinh", linear_width=width)
+            axis.set_ticks(_decades(width, max(-low, high)))
+            axis.set_ticks([], minor=True)
             set_limits(low - 0.2 * (abs(low) + width), high + 0.2 * (abs(high) + width))
         else:
             margin = 0.05 * ((high - low) or abs(high) or 1)
@@ -112,6 +113,13 @@ def _frame_axes(ax: Axes, flow: Flow) -> None:
             spans.append(high - low + 2 * margin)
     if len(spans) == 2 and max(spans) < 4 * min(spans):
         ax.set_aspect("equal")
+
+
+def _decades(width: float, top: float) -> Array:
+    """Zero, and up to four powers of ten on each side that are clear of it."""
+    exponents = np.arange(np.ceil(np.log10(width)), np.log10(top))
+    powers = 10 ** exponents[::-1][:: len(exponents) // 5 + 1]
+    return np.concatenate([-powers, [0], powers[::-1]])
 
 
 def _linear_width(values: Array) -> float | None:

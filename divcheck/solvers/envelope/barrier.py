@@ -19,7 +19,8 @@ _MAX_STEPS = 300
 
 def has_kink(entropy: Entropy) -> bool:
     """Whether F' jumps at 1, or turns too sharply there for Newton's method."""
-    return bool(np.diff(entropy.derivative([1 - EPS, 1 + EPS]))[0] > 1e-12)
+    slopes = entropy.derivative([1 - 1e-10, 1 - 1e-13, 1 + 1e-13, 1 + 1e-10])
+    return bool(slopes[2] - slopes[1] >= (slopes[3] - slopes[0]) / 500 > 0)
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,7 @@ def iterates(problem: Problem) -> Iterator[Iterate]:
 def _gradient(pieces: _Pieces, distances: Array, pushes: Array, potential: Array) -> Array:
     """The gradient in the pieces of the primal plus the logarithmic barrier."""
     slopes = pieces.slopes(distances[: len(pieces.owner)])
-    return slopes - potential[pieces.owner] - pieces.gather(pushes / distances)
+    return np.asarray(slopes - potential[pieces.owner] - pieces.gather(pushes / distances))
 
 
 def _direction(

@@ -55,31 +55,33 @@ class Field:
         root = self._root(level)
         if root is None:
             return self.norm, self.points[:0]
-        (centres, half), work, depth = root, 0.0, 0
+        (centres, half), work = root, 0.0
         while True:
-            depth += 1
-            drift = depth * EPS * abs(centres).max()
-            heights, bounds = self._bounds(centres, half + drift * (half > 0), level)
+            heights, bounds = self._bounds(centres, half, level)
             work += len(centres) * len(self.points)
-            above, open_ = centres[heights > level], centres[bounds > level]
-            if len(above) or not 0 < len(open_) <= _MAX_BOXES or work > _MAX_PAIRS or depth > 4000:
-                return min(max(level, bounds.max()), self.norm), above
+            above, open_ = centres[heights > level], centres[~(bounds <= level)]
             offset = np.where(np.arange(len(half)) == half.argmax(), half / 2, 0)
+            # The grid is binary, so its centres are exact until the floats themselves run out.
+            can_split = half.max() > 4 * EPS * abs(open_[:, half.argmax()]).max(initial=1)
+            if len(above) or not (0 < len(open_) <= _MAX_BOXES and work < _MAX_PAIRS and can_split):
+                return float(np.fmin(np.max(bounds, initial=level), self.norm)), above
             centres, half = np.concatenate([open_ - offset, open_ + offset]), half - offset
 
     def _root(self, level: float) -> tuple[Array, Array] | None:
         """A box outside which the positive terms alone are under `level`."""
-        margins = 2.0 ** np.arange(-8, 100)
+        margins = np.ldexp(1.0, np.arange(-8, 100))
         outside = self._profile(margins) * self.c[self.c > 0].sum() + self._error() <= level
         if not outside.any():
             return None
         low, high = self.points.min(axis=0), self.points.max(axis=0)
-        half = (high - low) / 2 + margins[outside][0]
+        half = 2 ** np.ceil(np.log2((high - low + 2 * margins[outside][0]) * 1.01))
+        centre = np.round((low / 2 + high / 2) / half) * half
         half[self.sums.d :] = 0
-        return (low / 2 + high / 2)[None], half
+        return centre[None], half
 
     def _profile(self, distances: Array) -> Array:
-        return self.sums.kernel.profile(np.minimum(distances**2 * self.sums.stretch, FAR))
+        squares = np.minimum(distances**2 * self.sums.stretch, FAR)
+        return np.asarray(self.sums.kernel.profile(squares))
 
     def _error(self) -> float:
         return 2 * (self.sums.error(0) + EPS * len(self.c)) * float(abs(self.c).sum())

@@ -22,6 +22,7 @@ _EXP2 = tuple(math.log(2) ** k / math.factorial(k) for k in range(12, 0, -1))
 _ATANH = tuple(2 / k for k in range(23, 0, -2))
 _FUSED: Any = {"contract"}
 _REORDERED: Any = {"contract", "reassoc", "nsz"}
+_intrinsic: Callable[..., Callable[[Any], Any]] = intrinsic
 _inlined = njit(error_model="numpy", fastmath=_FUSED, forceinline=True)
 
 
@@ -29,12 +30,12 @@ def _reinterpret(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.bitcast(args[0], context.get_value_type(signature.return_type))
 
 
-@intrinsic
+@_intrinsic
 def _bits(typing_context: Any, value: Any) -> Any:
     return types.int64(types.float64), _reinterpret
 
 
-@intrinsic
+@_intrinsic
 def _float(typing_context: Any, value: Any) -> Any:
     return types.float64(types.int64), _reinterpret
 

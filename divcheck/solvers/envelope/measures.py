@@ -15,7 +15,7 @@ from divcheck.solvers.envelope.problem import Anchor
 from divcheck.solvers.envelope.sums import EPS, KernelSums
 
 MAX_PAIRS = 2.1e10  # Kernel values in one pass over the pooled points: 100,000 points a side.
-_LIGHTEST = 1e-290  # Under this, mass / weight can overflow.
+_LIGHTEST = 1e-302  # Under this, mass / weight can overflow.
 
 
 class Target:

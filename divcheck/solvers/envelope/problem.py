@@ -67,21 +67,22 @@ class Problem:
         return len(self.weights)
 
     def evaluate(self, masses: Array, shift: float) -> Iterate:
-        if self.tight:
-            masses = masses / (1 + self._surplus(masses).sum())
+        if self.tight:  # The weights themselves must come through unchanged, for F may have a kink.
+            total = masses.sum()
+            masses = masses / (1 + self._surplus(masses).sum() if total > 0.5 else total)
         moved = self.anchor.masses - masses
         field = self.anchor.field + self.gram.apply(moved)
-        square = max(self.anchor.square + moved @ (self.anchor.field + field), 0)
+        square = max(self.anchor.square + float(moved @ (self.anchor.field + field)), 0)
         entropy = self.entropy(masses[: self.count] / self.weights)
         quadratic = square / self.lam / 2
-        value = self.weights @ entropy + quadratic
+        value = float(self.weights @ entropy) + quadratic
         if len(masses) > self.count:
             value += self.entropy.recession * masses[self.count :].sum()
         at = Iterate(
             masses, shift, field / self.lam - shift, entropy, quadratic, value, math.inf, {}
         )
         theta = self._shrinkage(at.potential.max())
-        gap = self.weights @ self._young(at, theta * at.potential) + self._rest(at, theta, 0)
+        gap = float(self.weights @ self._young(at, theta * at.potential)) + self._rest(at, theta, 0)
         return at._replace(gap=gap) if gap < math.inf else at
 
     def step(self, mobility: Array, r: Array) -> tuple[Array, Array, float]:
@@ -124,11 +125,11 @@ class Problem:
         low, high = theta * (at.potential - blurs), theta * (at.potential + blurs)
         young = np.maximum(self._young(at, low), self._young(at, high))
         ratios, potential = at.masses[: self.count] / self.weights, at.potential[: self.count]
-        size = np.where(ratios == 1, 0, abs(ratios - 1) + at.entropy)
+        size = at.entropy + self.entropy.cancels * abs(ratios - 1)
         slopes = np.where(ratios > 0, abs(self.entropy.derivative(ratios)), 0)
         # An error of one ulp in a / w moves F by that much of its slope, and a kink has one too.
         slopes[ratios == 1] = 0
-        in_entropy = self.weights @ (self._ulps(size) + 2 * EPS * ratios * slopes)
+        in_entropy = float(self.weights @ (self._ulps(size) + 2 * EPS * ratios * slopes))
         error += in_entropy + (self.count + 64) * EPS * at.value
         if self.tight:  # The masses add up to 1 only to within rounding.
             slopes = np.maximum(slopes, self.entropy.derivative(1 + 64 * EPS))
@@ -136,7 +137,7 @@ class Problem:
             surplus = self._surplus(at.masses)
             error += (abs(surplus.sum()) + 32 * EPS * abs(surplus).sum()) * (pull + abs(at.shift))
         in_conjugate = self._ulps(abs(theta * potential * ratios) + abs(young) + at.entropy)
-        gap = self.weights @ (young + in_conjugate) + self._rest(at, theta, blurs.max())
+        gap = float(self.weights @ (young + in_conjugate)) + self._rest(at, theta, blurs.max())
         lower = at.value - gap * (1 + self.count * EPS) - 2 * error
         upper = at.value + error
         return Bracket(at.value, lower if lower > 0 else 0.0, upper if upper >= 0 else math.inf)
@@ -146,7 +147,7 @@ class Problem:
 
     def _ulps(self, size: Array) -> Array:
         """The rounding in F or F* of this size; an exponential errs in step with its argument."""
-        return EPS * size * (self.entropy.ulps + 2 * np.log1p(size))
+        return np.asarray(EPS * size * (self.entropy.ulps + 2 * np.log1p(size)))
 
     def _shrinkage(self, highest: float) -> float:
         limit = self.entropy.recession * (1 - 8 * EPS)
@@ -163,5 +164,5 @@ class Problem:
         rest = (1 - theta) ** 2 * at.quadratic
         if len(at.masses) > self.count:
             slack = self.entropy.recession - theta * (at.potential[self.count :] - blur)
-            rest += at.masses[self.count :] @ slack
+            rest += float(at.masses[self.count :] @ slack)
         return rest

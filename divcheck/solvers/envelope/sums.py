@@ -41,7 +41,16 @@ class KernelSums:
         squares = 2.0 ** (np.arange(64) / 4)
         beyond = squares[kernel.profile(squares) < _NEGLIGIBLE]
         self.reach = float(beyond[0]) if len(beyond) else math.inf  # Squared, in widths.
-        self._limit = 1e300 if kernel.profile(np.array([FAR]))[0] < _NEGLIGIBLE else 1e140
+        self._limit = 1e300 if kernel.profile(np.array([FAR]))[0] < _NEGLIGIBLE else 1e130
+        if not self.is_built_in:
+            self._require_positive_definite()
+
+    def _require_positive_definite(self) -> None:
+        """Try a user's kernel on clouds of three sizes. That can refute it, but not prove it."""
+        cloud = np.random.default_rng(0).normal(size=(100, self.d)) / math.sqrt(self.d)
+        for points in (cloud / 4, cloud, cloud * 4):
+            if not np.linalg.eigvalsh(self.matrix(points, points))[0] > -1e-10:
+                raise ValueError(f"kernel is not positive definite in dimension {self.d}.")
 
     def scaled(self, points: Array, name: str) -> Array:
         """The points in this object's units, with a second coordinate if they have only one."""

@@ -1,0 +1,148 @@
+"""Speed and memory of the MMD-Moreau envelope, and the three-rings experiment.
+
+python benchmarks/envelope.py flow [three_rings.npz]   the flow, against L-BFGS-B over NumPy
+python benchmarks/envelope.py large                    50,000 points a side
+python benchmarks/envelope.py orders [figure.png]      the poster's Figure 1
+
+Times are CPU seconds on one thread.
+"""
+
+import resource
+import sys
+import time
+
+import numpy as np
+import ot
+from scipy.optimize import Bounds, minimize
+from scipy.spatial.distance import cdist
+from threadpoolctl import threadpool_limits
+
+import divcheck as dc
+from divcheck.entropies import KL, Equality, Tsallis
+from divcheck.generators.targets import three_rings
+from divcheck.kernels import IMQ, Gaussian
+
+S, LAM, STEP = 0.05, 0.01, 1e-3
+
+
+def start(seed):
+    return np.random.default_rng(seed).normal([0, -0.3], 0.01, (900, 2))
+
+
+def rings_flow(alpha, x0, y, step=STEP, steps=200, **options):
+    divergence = dc.MMDMoreau(Tsallis(alpha), IMQ(S), LAM)
+    return dc.particle_flow(divergence, x0, y, step, steps, progress=False, **options)
+
+
+def imq(a, b):
+    matrix = cdist(a, b, "sqeuclidean")
+    matrix += S
+    np.sqrt(matrix, out=matrix)
+    return np.reciprocal(matrix, out=matrix)
+
+
+def lbfgsb_flow(x, y, steps=200):
+    """The poster's method for alpha = 3. At SciPy's default gtol it is 1.5e-3 from the truth."""
+    n, gram, q = len(y), imq(y, y), np.ones(len(y))
+
+    def objective(q, pull, own):
+        pushed = gram @ q
+        square = (own - 2 * pull @ q + q @ pushed) / n**2
+        value = (q**3 - 3 * q + 2).sum() / (2 * n) + square / (2 * LAM)
+        return value, 1.5 * (q * q - 1) / n + (pushed - pull) / (LAM * n**2)
+
+    settings = {"method": "L-BFGS-B", "bounds": Bounds(0, np.inf), "options": {"gtol": 5e-6}}
+    for _ in range(steps):
+        xx, xy = imq(x, x), imq(x, y)
+        q = minimize(objective, q, (xy.sum(axis=0), xx.sum()), jac=True, **settings).x
+        xx *= xx * xx
+        xy *= xy * xy
+        slopes = x * (xy @ q - xx.sum(axis=1))[:, None] + xx @ x - xy @ (q[:, None] * y)
+        x = x - STEP * slopes / (n * LAM)
+    return x
+
+
+def timed(function, *args, **options):
+    begun = time.process_time()
+    result = function(*args, **options)
+    return result, time.process_time() - begun
+
+
+def flow(reference=None):
+    stored = np.load(reference) if reference else None
+    x0, y = (stored["X0"], stored["Y"]) if stored else (start(0), three_rings())
+    truth = stored["X200"] if stored else rings_flow(3, x0, y, rtol=1e-9).particles
+    rings_flow(3, x0, y, steps=2)  # Loads the compiled loops.
+    ratios = []
+    for _ in range(5):
+        (ours, fast), (theirs, slow) = timed(rings_flow, 3, x0, y), timed(lbfgsb_flow, x0, y)
+        ratios.append(slow / fast)
+        print(f"divcheck {5 * fast:.1f} ms a step, L-BFGS-B {5 * slow:.1f} ms: {ratios[-1]:.1f}x")
+    errors = abs(ours.particles - truth).max(), abs(theirs - truth).max()
+    print("largest error in a position: divcheck {:.0e}, L-BFGS-B {:.0e}".format(*errors))
+    print(f"median ratio {np.median(ratios):.1f} (target: 5)")
+    return np.median(ratios) >= 5 and errors[0] < 1e-3
+
+
+def large():
+    rng = np.random.default_rng(0)
+    x = dc.laws.Normal(d=2).sample(50_000, rng=rng)
+    normal, cauchy = x[::-1] + rng.normal(0, 0.5, x.shape), dc.laws.StudentT(d=2, nu=1)
+    cauchy = cauchy.sample(50_000, rng=rng)
+    for name, y, divergence in (
+        ("normal", normal, dc.MMDMoreau()),
+        ("Cauchy", cauchy, dc.MMDMoreau()),
+        ("Cauchy", cauchy, dc.MMDMoreau(KL(), Gaussian(0.5), 0.01)),
+        ("Cauchy", cauchy, dc.MMDMoreau(Tsallis(3), IMQ(0.05), 0.01)),
+    ):
+        result, seconds = timed(dc.estimate, divergence, x, y)
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+        print(f"{name}, {divergence}: {result.value:.7g}, gap {result.gap / result.value:.0e}")
+        print(f"    {seconds:.0f} s; peak so far {peak:.2f} GB (target: 2)", flush=True)
+    return peak < 2
+
+
+def distances(particles, y):
+    mmd = dc.estimate(dc.MMDMoreau(Equality(), IMQ(S), 0.5), particles, y, rtol=1e-3).value
+    return mmd, np.sqrt(ot.emd2([], [], cdist(particles, y, "sqeuclidean")))
+
+
+def orders(figure=None):
+    y, shown, alphas = three_rings(), {}, (1, 3, 7.5)
+    print("median and range over 3 starts; MMD^2, then W2, after 100, 500 and 2,000 steps")
+    for step in (STEP, None):
+        for alpha in alphas:
+            flows = [
+                rings_flow(alpha, start(k), y, step, 2000, snapshot_every=20) for k in range(3)
+            ]
+            shown.setdefault(alpha, flows[0])
+            found = np.array([[distances(f.snapshots[k], y) for k in (5, 25, 100)] for f in flows])
+            cells = [
+                f"{np.median(c):.3g} ({c.min():.2g}-{c.max():.2g})" for c in found.T.reshape(6, 3)
+            ]
+            rises = sum(int((np.diff(f.objective) > 1e-3 * f.objective[1:]).sum()) for f in flows)
+            print(f"step {step}, alpha {alpha}:", *cells, f"rises {rises}", sep="  ", flush=True)
+    if figure:
+        draw(shown, figure)
+    return True
+
+
+def draw(flows, path):
+    from matplotlib.figure import Figure
+
+    from divcheck.plots.flow import plot_particles
+
+    figure = Figure(figsize=(10.5, 5), layout="constrained")
+    for panel, (alpha, shown) in zip(figure.subfigures(1, 3), flows.items(), strict=True):
+        panel.suptitle(f"α = {alpha}")
+        for ax, frame in zip(panel.subplots(2, 2).flat, (1, 5, 25, 100), strict=True):
+            plot_particles(shown, frame=frame, ax=ax).set(xlim=(-0.8, 0.8), ylim=(-2, 0.6))
+            ax.set_aspect("equal")
+            ax.set_axis_off()
+    figure.savefig(path, dpi=90)
+
+
+if __name__ == "__main__":
+    name, *arguments = sys.argv[1:] or ["flow"]
+    with threadpool_limits(1):
+        sys.exit(not {"flow": flow, "large": large, "orders": orders}[name](*arguments))
