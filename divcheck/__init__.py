@@ -8,6 +8,7 @@ from typing import Any
 
 _HOMES = {
     "AlphaDivergence": "plain",
+    "BlowUpError": "generators.flow",
     "ConvergenceError": "estimation.result",
     "Estimate": "estimation.result",
     "MMDMoreau": "divergences",
@@ -16,6 +17,9 @@ _HOMES = {
     "W2Proximal": "divergences",
     "Wasserstein": "plain",
     "check": "checking.check",
+    "debias": "estimation.bias",
+    "load_flow": "generators.flow",
+    "resume_flow": "generators.flow",
     "estimate": "estimation.estimate",
     "estimability": "symbolic.estimability",
     "finite_alphas": "symbolic.ranges",
@@ -32,12 +36,15 @@ _HOMES = {
     "sample_complexity": "symbolic.rates",
     "tail_index": "estimation.tail_index",
 }
-_MODULES = ("entropies", "io", "kernels", "laws", "plots", "tails", "testing")
+_MODULES = {
+    **{name: name for name in ("entropies", "io", "kernels", "laws", "plots", "tails", "testing")},
+    "targets": "generators.targets",
+}
 
 
 def __getattr__(name: str) -> Any:
     if name in _MODULES:
-        return import_module(f"{__name__}.{name}")
+        return import_module(f"{__name__}.{_MODULES[name]}")
     if name in _HOMES:
         return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

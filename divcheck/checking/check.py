@@ -59,15 +59,14 @@ def check_sources(x: Source, y: Source, settings: Settings) -> Check:
     # Counts in a region assume independent rows, so for a series they only explain a rejection.
     lone_level = _LONE_LEVEL if test.block_length == 1 else -1
     level = settings.level if test.p_value <= settings.level else lone_level
-    tail = tail_region(masses, scaling, y.columns[0], level)
-    tail_miss = tail if tail.p_value <= level else None
+    tail_miss = tail_region(masses, scaling, y.columns[0], level)
     return Check(
         x=x,
         y=y,
         forward=forward,
         reverse=reverse,
         test=test,
-        misses=tuple(r for r in worst_regions(masses, y.columns) if r.p_value <= level),
+        misses=tuple(r for r in worst_regions(masses, scaling, y.columns) if r.p_value <= level),
         tail_miss=tail_miss,
         bands=tuple(radius_bands(masses, scaling)),
         advice=advise(x.tail, y.tail, d, tail_fault(tail_miss)),

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 
+from divcheck.checking.scaling import fit_scaling
 from divcheck.samples import Array
 
 Rows = NDArray[np.intp]
@@ -19,7 +20,7 @@ def dependence_score(points: Array) -> float:
 
     Ranks stand in for the magnitudes, whose variance may be infinite.
     """
-    ranks = rankdata(np.hypot.reduce(points, axis=1, initial=0))
+    ranks = rankdata(fit_scaling(points).radii(points))
     ranks -= ranks.mean()
     if not ranks.any():
         return 0.0

@@ -11,6 +11,7 @@ from divcheck.checking.scaling import Scaling
 from divcheck.checking.settings import Settings
 from divcheck.checking.sources import Source, exchangeable
 from divcheck.divergences import Divergence
+from divcheck.estimation.bias import Debiased, debias
 from divcheck.estimation.clipping import clip
 from divcheck.estimation.estimate import bracket, estimate
 from divcheck.estimation.result import Estimate
@@ -38,6 +39,7 @@ class Direction:
     clip_radius: float | None
     clipped_share: float
     noise_floor: float
+    debiased: Debiased | None
     p: Source = field(repr=False)
     q: Source = field(repr=False)
     rows: Source = field(repr=False)
@@ -51,6 +53,7 @@ class Direction:
             "clipped": self.clip_radius is not None,
             "clip_radius": self.clip_radius,
             "clipped_share": self.clipped_share,
+            "debiased": self.debiased and self.debiased.to_dict(),
             "rows": [len(self.p.points), len(self.q.points)],
         }
 
@@ -94,12 +97,18 @@ def measure(
         clipped = clip(p.points, q.points, x_weights=p.weights, y_weights=q.weights)
         p, q = replace(p, points=clipped.x), replace(q, points=clipped.y)
         radius, share = clipped.radius, clipped.share
+    solved = estimate(divergence, p.points, q.points, p.weights, q.weights)
+    debiased = None
+    if not (p.dependent or q.dependent):  # Its confidence bound needs independent rows.
+        pair = (p.points, q.points, p.weights, q.weights)
+        debiased = debias(divergence, *pair, value=solved.value, rng=settings.seed)
     return Direction(
         names=names,
         verdict=finiteness(*question, **given),
         estimable=estimable,
         rate=sample_complexity(*question, **given),
-        estimate=estimate(divergence, p.points, q.points, p.weights, q.weights),
+        estimate=solved,
+        debiased=debiased,
         clip_radius=radius,
         clipped_share=share,
         noise_floor=_noise_floor(divergence, p, q, settings),

@@ -9,10 +9,10 @@ import numpy as np
 from scipy.special import xlogy
 from scipy.stats import chi2
 
-from divcheck.checking.scaling import Scaling
+from divcheck.checking.scaling import Scaling, medians
 from divcheck.samples import Array
 
-_FINE = np.array([0.001, 0.01, 0.03, 0.07, 0.15, 0.25, 0.375])
+_FINE = np.array([0.001, 0.005, 0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4])
 _COLUMN_CUTS = np.r_[_FINE, 0.5, 1 - _FINE[::-1]]
 _PAIR_CUTS = np.array([0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98])
 _BAND_CUTS = np.array([0.5, 0.9, 0.99])
@@ -129,8 +129,8 @@ def _search(
     return found, surprise.size
 
 
-def worst_regions(masses: Masses, names: Sequence[str]) -> list[Region]:
-    """The clearest excess and the clearest shortfall among intervals and two-column boxes."""
+def worst_regions(masses: Masses, scaling: Scaling, names: Sequence[str]) -> list[Region]:
+    """The clearest excess and the clearest shortfall among intervals, two-column boxes and rings."""
     fine = [masses.cuts(column, _COLUMN_CUTS) for column in masses.points.T]
     singles = [_search(masses, names, [k], [cuts]) for k, cuts in enumerate(fine)]
     strength = [max((box.surprise for box in boxes), default=0) for boxes, _ in singles]
@@ -139,12 +139,17 @@ def worst_regions(masses: Masses, names: Sequence[str]) -> list[Region]:
     pairs = [
         _search(masses, names, pair, [coarse[k] for k in pair]) for pair in combinations(paired, 2)
     ]
+    rings = []
+    if pairs:  # On the line a ring is just two intervals.
+        radial = replace(masses, points=scaling.radii(masses.points)[:, None])
+        boxes, count = _search(radial, ["radius"], [0], [radial.cuts(radial.points, _COLUMN_CUTS)])
+        rings = [([replace(box, columns=()) for box in boxes], count)]
     candidates = []
-    for family in (singles, pairs):
-        searched = sum(count for _, count in family) * (2 if pairs else 1)
+    # The discount and the penalty prefer one column unless a second adds real evidence.
+    for family, discount in ((singles, 1), (rings, 0.8), (pairs, 0.8)):
+        searched = sum(count for _, count in family) * (3 if pairs else 1)
         for box in (box for boxes, _ in family for box in boxes):
-            # The penalty prefers one column to two unless the second adds real evidence.
-            merit = box.surprise - 2 * np.log(searched)
+            merit = discount * box.surprise - 2 * np.log(searched)
             region = _region(box.where, box.shares, box.surprise, searched)
             candidates.append((merit, replace(region, columns=box.columns)))
     ranked = [region for _, region in sorted(candidates, key=lambda item: -item[0])]
@@ -152,14 +157,9 @@ def worst_regions(masses: Masses, names: Sequence[str]) -> list[Region]:
     return sorted(best.values(), key=ranked.index)
 
 
-def _radii(masses: Masses, scaling: Scaling) -> Array:
-    radii: Array = np.hypot.reduce(scaling.apply(masses.points), axis=1, initial=0)
-    return radii
-
-
 def radius_bands(masses: Masses, scaling: Scaling) -> list[Region]:
     """Both shares in rings about the centre, cut at the pooled 50%, 90% and 99% radii."""
-    radii = _radii(masses, scaling)
+    radii = scaling.radii(masses.points)
     cuts = masses.cuts(radii, _BAND_CUTS)
     shares = masses.shares(np.searchsorted(cuts, radii), len(cuts) + 1)
     surprise = masses.surprise(shares)
@@ -184,9 +184,8 @@ def _beyond(masses: Masses, scaling: Scaling, name: str, radius: float) -> str:
     return " or ".join(words for words, occupied in sides.items() if occupied)
 
 
-def tail_region(masses: Masses, scaling: Scaling, name: str, level: float) -> Region:
-    """The farthest tail in which the shares differ beyond noise, or else the nearest miss."""
-    radii = _radii(masses, scaling)
+def _farthest_miss(masses: Masses, scaling: Scaling, name: str, level: float) -> Region | None:
+    radii = scaling.radii(masses.points)
     cuts = masses.cuts(radii, _TAIL_CUTS)
     rings = masses.shares(np.searchsorted(cuts, radii), len(cuts) + 1)
     shares = rings[:, ::-1].cumsum(axis=1)[:, -2::-1]
@@ -196,7 +195,25 @@ def tail_region(masses: Masses, scaling: Scaling, name: str, level: float) -> Re
         for k, cut in enumerate(cuts)
     ]
     clear = [region for region in regions if region.p_value <= level]
-    return clear[-1] if clear else regions[surprise.argmax()]
+    return clear[-1] if clear else None
+
+
+def _aligned(masses: Masses, centre: Array) -> Masses:
+    """Each sample moved so that its own median lies at `centre`."""
+    points = masses.points.copy()
+    for side in (masses.model, masses.data):
+        own = side > 0
+        points[own] += centre - medians(points[own], side[own])
+    return replace(masses, points=points)
+
+
+def tail_region(masses: Masses, scaling: Scaling, name: str, level: float) -> Region | None:
+    """The farthest tail in which the shares differ beyond noise, unless a shift explains that."""
+    miss, aligned = (
+        _farthest_miss(each, scaling, name, level)
+        for each in (masses, _aligned(masses, scaling.centre))
+    )
+    return miss if tail_fault(miss) == tail_fault(aligned) else None
 
 
 def tail_fault(miss: Region | None) -> str | None:

@@ -15,12 +15,15 @@ class Scaling:
     def apply(self, points: Array) -> Array:
         return (points - self.centre) / self.scale
 
-    def undo(self, points: Array) -> Array:
-        return points * self.scale + self.centre
+    def radii(self, points: Array) -> Array:
+        radii: Array = np.hypot.reduce(
+            self.apply(points), axis=1, initial=0
+        )  # No square overflows.
+        return radii
 
 
-def _median(values: Array, weights: Array | None) -> float:
-    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
+def medians(points: Array, weights: Array | None) -> Array:
+    return np.quantile(points, 0.5, axis=0, weights=weights, method="inverted_cdf")
 
 
 def fit_scaling(points: Array, weights: Array | None = None, *, rescale: bool = True) -> Scaling:
@@ -31,10 +34,10 @@ def fit_scaling(points: Array, weights: Array | None = None, *, rescale: bool = 
     >>> fit_scaling(np.array([[0.0], [0], [0], [0], [2], [3], [1e9]])).scale
     array([3.])
     """
-    centre = np.array([_median(column, weights) for column in points.T])
+    centre = medians(points, weights)
     scale = np.ones_like(centre)
     for k, distance in enumerate(np.abs(points - centre).T):
         moved = distance > 0
         if rescale and moved.any():
-            scale[k] = _median(distance[moved], None if weights is None else weights[moved])
+            scale[k] = medians(distance[moved], None if weights is None else weights[moved])
     return Scaling(centre, scale)

@@ -118,7 +118,7 @@ def _dependence(points: Array, dated: bool, time_series: bool | None) -> tuple[b
     """Whether to permute blocks, and what to say if the rows only look as if they need them."""
     if time_series is not None:
         return time_series, []
-    score = dependence_score(fit_scaling(points).apply(points))
+    score = dependence_score(points)
     if dated:
         return score > _DEPENDENT, []
     # Without dates, the order may as well come from sorting the file.

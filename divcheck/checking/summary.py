@@ -192,9 +192,12 @@ def summarise(check: "Check") -> str:
     lines += _line(
         "", f"Divergence ({divergence_name(check.settings.divergence)}; {scales_text(check)})"
     )
-    lines += ["  A ‖ B charges for mass that A has and B lacks; the floor is A against itself."]
+    lines += [
+        "  A ‖ B charges for mass that A has and B lacks; the floor compares two halves of A."
+    ]
     for direction in check.directions:
         lines += _row(direction.label, size_text(direction))
+        lines += _row("", str(direction.debiased or ""))
         lines += _row("", verdict_text(direction)) + _row("", clipping_text(direction))
     lines += _line("", subsample_text(check), 2)
     lines += ["", *_line("", f"Train with {check.advice}")]

@@ -6,11 +6,13 @@ import click
 
 from divcheck.cli.divergence import divergence_options
 from divcheck.cli.files import TABLE, load, reading_options
-from divcheck.cli.output import echo_json, json_option
+from divcheck.cli.output import echo_json, json_option, seed_option
 
 if TYPE_CHECKING:
     from divcheck.divergences import Divergence
     from divcheck.io import ReadOptions
+
+_DEBIASED_ROWS = 50_000  # It costs several more solves.
 
 
 @click.command("estimate")
@@ -18,6 +20,12 @@ if TYPE_CHECKING:
 @click.argument("y", type=TABLE)
 @click.option("--rtol", default=1e-6, show_default=True, help="Relative width of the bracket.")
 @click.option("--max-iter", type=int, help="Give up after this many rounds of the solver.")
+@click.option(
+    "--debias/--no-debias",
+    default=None,
+    help=f"Also estimate the value without its bias.  [default: undated, to {_DEBIASED_ROWS:,} rows]",
+)
+@seed_option
 @json_option
 @divergence_options
 @reading_options
@@ -26,6 +34,8 @@ def command(
     y: str,
     rtol: float,
     max_iter: int | None,
+    debias: bool | None,
+    seed: int,
     as_json: bool,
     divergence: "Divergence",
     reading: "ReadOptions",
@@ -34,12 +44,22 @@ def command(
     p, q = load([x, y], reading)
 
     from divcheck.checking.summary import bracket_text, divergence_name
+    from divcheck.estimation import bias
     from divcheck.estimation.estimate import estimate
 
-    result = estimate(divergence, p.points, q.points, p.weights, q.weights, rtol, max_iter=max_iter)
+    pair = (p.points, q.points, p.weights, q.weights)
+    result = estimate(divergence, *pair, rtol, max_iter=max_iter)
+    if debias is None:  # Dated rows may be dependent, which would void the confidence bound.
+        undated = p.dates is None and q.dates is None
+        debias = undated and max(len(p.points), len(q.points)) <= _DEBIASED_ROWS
+    debiased = bias.debias(divergence, *pair, value=result.value, rng=seed) if debias else None
     name = divergence_name(result.divergence)
     if as_json:
-        echo_json(result.to_dict() | {"divergence": name})
+        echo_json(
+            result.to_dict() | {"divergence": name, "debiased": debiased and debiased.to_dict()}
+        )
         return
     click.echo(f"{result.value:.7g}  ({name})")
     click.echo(f"solver bracket {bracket_text(result.lower, result.upper)}")
+    if debiased and str(debiased):
+        click.echo(f"between the laws: {debiased}")

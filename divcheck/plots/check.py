@@ -1,4 +1,4 @@
-"""The figures of a check: the permutations, the map of misses, and the dependence on L."""
+"""The figures of a check: permutations, misses, radii and the dependence on L."""
 
 from collections.abc import Mapping
 
@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colors import LinearSegmentedColormap
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from divcheck.checking.diagnostics import Sweep
 from divcheck.checking.regions import Masses
@@ -85,6 +85,24 @@ def plot_misses(check: Check, ax: Axes | None = None) -> Axes:
     colours = LinearSegmentedColormap.from_list("excess", stops).with_extremes(bad=UNKNOWN)
     mesh = ax.pcolormesh(excess, cmap=colours, vmin=-_FULL_COLOUR, vmax=_FULL_COLOUR)
     ax.figure.colorbar(mesh, ax=ax, label=scale, extend="both")
+    return ax
+
+
+def plot_radii(check: Check, ax: Axes | None = None) -> Axes:
+    """The share of each sample beyond each radius, about one centre and in one scale."""
+    ax = axes(ax)
+    for source, label, colour in ((check.x, "model", MODEL), (check.y, "data", DATA)):
+        radii = check.scaling.radii(source.points)
+        order = np.argsort(-radii)
+        radii, shares = radii[order], source.masses[order].cumsum()
+        shown = np.unique(np.geomspace(1, 0.8 * len(radii), 300).astype(int)) - 1
+        shown = shown[radii[shown] > 0]
+        ax.plot(radii[shown], shares[shown], ".-", color=colour, label=label, ms=3, lw=0.8)
+    ax.set(xscale="log", yscale="log", xlabel="radius", ylabel="share at or beyond")
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 3) if ax.get_xlim()[1] < 100 else (1,)))
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.xaxis.set_minor_formatter(NullFormatter())
+    ax.legend(frameon=False)
     return ax
 
 

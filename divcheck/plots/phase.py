@@ -122,8 +122,8 @@ def _paint(ax: Axes, phases: Array, extent: tuple[float, float, float, float]) -
     ax.legend(
         handles=shown[::-1],
         loc="upper center",
-        bbox_to_anchor=(0.5, -0.2),
-        ncols=3,
+        bbox_to_anchor=(0.5, -0.24),
+        ncols=2,
         frameon=False,
         fontsize="small",
     )

@@ -19,11 +19,12 @@ from divcheck.checking.direction import Direction
 from divcheck.checking.ranking import Ranking
 from divcheck.checking.result import Check
 from divcheck.divergences import Proximal, W1Proximal
-from divcheck.plots.check import plot_misses, plot_null, plot_sweeps
-from divcheck.plots.hill import plot_hill, plot_survival
+from divcheck.plots.check import plot_misses, plot_null, plot_radii, plot_sweeps
+from divcheck.plots.hill import plot_hill
 from divcheck.plots.phase import plot_phase
 from divcheck.plots.style import DATA, MODEL
 from divcheck.saving import replacing
+from divcheck.tails import Bounded, Estimated, Sides, Tail
 
 _NULL_DRAWS = 99
 # Text stays text, so the browser's fonts draw names in any script. The salt fixes the ids.
@@ -41,13 +42,26 @@ def _figure(draw: Callable[[Axes], object]) -> str:
     return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"
 
 
-def _tail_figure(check: Check, plot: Callable[..., Axes]) -> str:
+def _hill_figure(check: Check) -> str:
     def draw(ax: Axes) -> None:
         for source, label, colour in ((check.x, "model", MODEL), (check.y, "data", DATA)):
             if not source.constant:
-                plot(source.points, source.weights, ax=ax, label=label, color=colour)
+                plot_hill(source.points, source.weights, ax=ax, label=label, color=colour)
 
     return _figure(draw)
+
+
+def _without_idle_side(p: Tail, q: Tail) -> tuple[Tail, Tail]:
+    """Drop a side of the line that is light in both samples: it would only stretch the axes."""
+    if not (isinstance(p, Sides) and isinstance(q, Sides)):
+        return p, q
+    pairs = [(p.left, q.left), (p.right, q.right)]
+    heavy = [
+        pair
+        for pair in pairs
+        if not all(isinstance(t, Bounded) or (isinstance(t, Estimated) and t.low > 6) for t in pair)
+    ]
+    return heavy[0] if len(heavy) == 1 else (p, q)
 
 
 def _phase_figure(check: Check, direction: Direction) -> str:
@@ -55,9 +69,8 @@ def _phase_figure(check: Check, direction: Direction) -> str:
     shown = divergence if isinstance(divergence, Proximal) else W1Proximal()
     first, second = (check.x, check.y) if direction is check.forward else (check.y, check.x)
     d = len(check.y.columns)
-    return _figure(
-        lambda ax: plot_phase(shown, first.tail, second.tail, d=d, names=direction.names, ax=ax)
-    )
+    pair = _without_idle_side(first.tail, second.tail)
+    return _figure(lambda ax: plot_phase(shown, *pair, d=d, names=direction.names, ax=ax))
 
 
 def render(result: Check | Ranking) -> str:
@@ -71,10 +84,8 @@ def render(result: Check | Ranking) -> str:
         loader=PackageLoader("divcheck.report", ""),
         autoescape=True,
         undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
     )
-    return environment.get_template("page.html").render(
+    page = environment.get_template("page.html").render(
         check=check,
         ranking=ranking,
         words=summary,
@@ -86,12 +97,13 @@ def render(result: Check | Ranking) -> str:
         figures={
             "null": _figure(lambda ax: plot_null(check, null, ax)),
             "misses": _figure(lambda ax: plot_misses(check, ax)),
-            "survival": _tail_figure(check, plot_survival),
-            "hill": _tail_figure(check, plot_hill),
+            "survival": _figure(lambda ax: plot_radii(check, ax)),
+            "hill": _hill_figure(check),
             "phases": [_phase_figure(check, direction) for direction in check.directions],
             "sweep": _figure(lambda ax: plot_sweeps(sweeps, ax)),
         },
     )
+    return page.lstrip()
 
 
 def write_report(result: Check | Ranking, path: str | os.PathLike[str]) -> None:

@@ -7,6 +7,8 @@ import pytest
 
 import divcheck as dc
 from divcheck.checking.diagnostics import drivers, sweep
+from divcheck.checking.regions import Masses, tail_region
+from divcheck.checking.scaling import fit_scaling
 
 
 def check(x, y, *args, **options):
@@ -118,9 +120,19 @@ def test_wrong_dependence_is_located_in_two_columns():
     assert check(x, y).misses[0].columns == (0, 1)
 
 
-def test_a_shift_is_not_blamed_on_the_tail():
-    result = check(student(3, 1000, 0) + 1, student(3, 1000, 1))
-    assert (result.rejected, result.tail_fault) == (True, None)
+@pytest.mark.parametrize("n", [200, 5000])
+def test_a_shift_is_blamed_on_the_tail_no_more_often_than_the_level(n):
+    blamed = 0
+    for seed in range(100):
+        x, y = student(3, n, seed) + 2, student(3, 1000, 100 + seed)
+        masses = Masses.pool(x, np.full(n, 1 / n), y, np.full(1000, 1e-3))
+        blamed += tail_region(masses, fit_scaling(masses.points), "x", 0.05) is not None
+    assert blamed <= 5
+
+
+def test_a_wrong_radius_law_is_located_in_a_ring():
+    x, y = np.random.default_rng(0).normal(size=(2, 300, 10))
+    assert "radius" in check(x, 1.3 * y).misses[0].where
 
 
 def test_a_sample_matches_itself():

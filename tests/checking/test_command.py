@@ -39,7 +39,7 @@ def test_the_example_needs_no_files(run):
 def test_json_is_the_python_result(run, files):
     normal, _, data = files
     printed = json.loads(run("check", normal, data, "--json", "--seed", 4, *QUICK).out)
-    frames = (pd.read_csv(path, float_precision="round_trip") for path in (normal, data))
+    frames = (pd.read_csv(path) for path in (normal, data))
     expected = dc.check(*frames, rng=4, permutations=39).to_dict()
     assert printed | {"inputs": None} == expected | {"inputs": None}
 
