@@ -1,0 +1,138 @@
+"""Sweep dc.integrate over pairs of Student-t laws, and compare with independent methods.
+
+python benchmarks/integrate.py [--pairs 200] [--checks 20] [--seed 0]
+python benchmarks/integrate.py --monte-carlo [--seeds 5]
+"""
+
+import argparse
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+import divcheck as dc
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "population"))
+from population_oracles import linear_response, on_grid
+
+ALPHAS = (0.5, 0.75, 0.9, 1, 1.1, 1.25, 1.5, 2, 2.5, 3)
+FAMILIES = ("any", "nearly equal", "edge: a near p", "edge: b near α′a", "both edges")
+
+
+def _log_uniform(rng, low, high):
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
+def _indices(rng, family, alpha, p):
+    a, b = _log_uniform(rng, 0.5, 30), _log_uniform(rng, 0.5, 30)
+    near = _log_uniform(rng, 1e-5, 0.1)
+    if family == "nearly equal":
+        return a, a * (1 + rng.choice([-0.1, 0.1]) * near)
+    if family == "edge: a near p":
+        return p + near, b
+    if family == "edge: b near α′a":
+        a = _log_uniform(rng, 0.5, p)
+        return a, a * alpha / (alpha - 1) * (1 - near)
+    if family == "both edges":
+        a, b = (1 + rng.choice([-1, 1]) * _log_uniform(rng, 1e-4, 0.03) for _ in range(2))
+        return a * p, b * p * alpha / (alpha - 1)
+    return a, b
+
+
+def _cases(rng, family):
+    """Finite cases. Half have the weight 1, and the rest one from 0.001 to 1000."""
+    while True:
+        alpha = float(rng.choice([x for x in ALPHAS if x > 1 or "edge" not in family]))
+        kind = rng.choice([dc.W1Proximal, dc.W2Proximal])
+        div = kind(alpha, 1 if rng.random() < 0.5 else _log_uniform(rng, 1e-3, 1e3))
+        a, b = _indices(rng, family, alpha, div.p)
+        if alpha <= 1 or a > div.p or (alpha - 1) * b < alpha * a:
+            yield div, a, b, int(rng.integers(1, 11))
+
+
+def _integrate(div, a, b, d):
+    return dc.integrate(div, dc.laws.StudentT(d=d, nu=a), dc.laws.StudentT(d=d, nu=b))
+
+
+def _oracle(family, div, a, b, d):
+    """An independent value, where one of the two methods is accurate."""
+    if family == "nearly equal" and div.p == 2:
+        return linear_response(div, a, b, d) if abs(a / b - 1) < 1e-4 else None
+    # The remainder of the grid is of leading order only if one way to pay for the tail is the best.
+    theta = (div.alpha - 1) * (b - a)
+    if div.alpha > 1 and a - min(div.p, theta) + abs(theta - div.p) < 0.4:
+        return None
+    try:
+        return on_grid(div, a, b, d, 30_000)
+    except dc.ConvergenceError:
+        return None
+
+
+def _sweep(rng, family, pairs, checks):
+    seconds, missed, excess = [], 0, {1: [], 2: []}
+    for _, case in zip(range(pairs), _cases(rng, family), strict=False):
+        start = time.process_time()
+        try:
+            result = _integrate(*case)
+        except dc.ConvergenceError as error:
+            result, missed = error.result, missed + 1
+            print(f"missed: {case}: {error}", file=sys.stderr)
+        seconds.append(time.process_time() - start)
+        found = excess[case[0].p]
+        if len(found) < checks / 2 and (value := _oracle(family, *case)) is not None:
+            found.append(max(result.lower - value, value - result.upper, 0) / result.value)
+    checked = " | ".join(f"{max(x):.0e} ({len(x)})" if x else "–" for x in excess.values())
+    times = f"{np.median(seconds):.2f} | {max(seconds):.2f}"
+    print(f"| {family} | {pairs} | {missed} | {times} | {checked} |", flush=True)
+
+
+def _simulations():
+    """Name, divergence, laws that get simulated, and equivalent laws that get integrated."""
+    normal, student = dc.laws.Normal, dc.laws.StudentT
+    w1, w2 = dc.W1Proximal(), dc.W2Proximal()
+    shifted = normal(d=10, loc=0.5 / 10**0.5), normal(d=10)
+    yield "shifted normals, d = 10, W1", w1, shifted, (normal(loc=0.5), normal())
+    for d in (3, 8):
+        wide = dc.laws.Product(*[normal(scale=1.3)] * d)
+        laws = (wide, normal(d=d)), (normal(d=d, scale=1.3), normal(d=d))
+        yield f"normals of scale 1.3 and 1, d = {d}, W1", w1, *laws
+    for name, div, nu in (("W1", w1, 1.5), ("W2", w2, 3)):
+        # The tiny shift hides the common centre.
+        laws = ((student(d=2, nu=1, loc=loc), student(d=2, nu=nu)) for loc in (1e-9, 0))
+        yield f"Student-t, ν = 1 and {nu}, d = 2, {name}", div, *laws
+
+
+def _monte_carlo(seeds):
+    print("| Laws | Truth | Values | Intervals that hold it | Seconds |\n|---|---|---|---|---|")
+    for name, div, simulated, reduced in _simulations():
+        truth, start = dc.integrate(div, *reduced).value, time.process_time()
+        results = [dc.integrate(div, *simulated, rng=seed) for seed in range(seeds)]
+        values, seconds = [r.value for r in results], (time.process_time() - start) / seeds
+        held = sum(r.lower <= truth <= r.upper for r in results)
+        spread = f"{min(values):.3f} to {max(values):.3f}"
+        print(
+            f"| {name} | {truth:.3f} | {spread} | {held} of {seeds} | {seconds:.1f} |", flush=True
+        )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--pairs", type=int, default=200, help="pairs in each family")
+    parser.add_argument("--checks", type=int, default=20, help="of which, compared")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--monte-carlo", action="store_true", help="test simulation instead")
+    parser.add_argument("--seeds", type=int, default=5, help="simulations of each pair")
+    options = parser.parse_args()
+    if options.monte_carlo:
+        _monte_carlo(options.seeds)
+        return
+    _integrate(dc.W1Proximal(), 3, 4, 1)  # Loads the compiled kernels.
+    print("| Family | Pairs | Missed | Median s | Worst s | Outside by, W1 | Outside by, W2 |")
+    print("|---|---|---|---|---|---|---|")
+    for family in FAMILIES:
+        _sweep(np.random.default_rng(options.seed), family, options.pairs, options.checks)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,93 @@
+"""divcheck integrate: a divergence between two laws."""
+
+import textwrap
+from pathlib import Path
+from typing import Any
+
+import click
+
+from divcheck.cli.divergence import divergence_options
+from divcheck.cli.output import echo_json, json_option, seed_option
+
+
+def _unregularised(divergence: Any, part: str) -> Any:
+    from divcheck.divergences import Proximal
+    from divcheck.plain import AlphaDivergence, Wasserstein
+
+    if not isinstance(divergence, Proximal):
+        raise click.UsageError("--plain belongs to --divergence w1 or w2, not mmd.")
+    return AlphaDivergence(divergence.alpha) if part == "alpha" else Wasserstein(divergence.p)
+
+
+def _draw(path: Path, curve: Any, limit: float) -> None:
+    from matplotlib.figure import Figure
+
+    from divcheck.plots import growth, style
+
+    figure = Figure(figsize=(6, 4), layout="constrained")
+    growth.plot_growth(curve, limit=limit, ax=figure.subplots())
+    style.save(figure, path)
+
+
+def _show(result: Any, curve: Any, as_json: bool) -> None:
+    if as_json:
+        echo_json(result.to_dict() | ({"growth": curve.to_dict()} if curve else {}))
+        return
+    for line in str(result).splitlines():
+        click.echo(textwrap.fill(line, 100, subsequent_indent=" " * 9))
+    if curve:
+        click.echo(f"\n{curve}")
+
+
+@click.command()
+@click.argument("p")
+@click.argument("q")
+@divergence_options
+@click.option(
+    "--plain",
+    type=click.Choice(["alpha", "wasserstein"]),
+    help="Compute D_alpha, or W_1 or W_2, instead of the proximal divergence.",
+)
+@click.option("--rtol", default=1e-4, show_default=True, help="Quadrature: width of the bracket.")
+@click.option("--samples", type=int, metavar="N", help="Monte Carlo: points a side.")
+@seed_option
+@click.option("--growth", is_flag=True, help="Also list the values for clipped laws.")
+@click.option(
+    "--plot",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Draw those values against the radius.",
+)
+@json_option
+def command(
+    p: str,
+    q: str,
+    divergence: Any,
+    plain: str | None,
+    rtol: float,
+    samples: int | None,
+    seed: int,
+    growth: bool,
+    plot: Path | None,
+    as_json: bool,
+) -> None:
+    """Compute the divergence of the law P from the law Q.
+
+    Laws on the line, and isotropic laws about one centre, get a bracket by quadrature. Others
+    get a statistical interval by Monte Carlo.
+
+    \b
+    divcheck integrate student-t:d=2,nu=1 student-t:d=2,nu=1.5
+    divcheck integrate example-1-p example-1-q --plain wasserstein
+    divcheck integrate student-t:nu=0.5 normal --plot growth.png
+    """
+    from divcheck.estimation.growth import growth_curve
+    from divcheck.estimation.integrate import integrate
+    from divcheck.laws import parse_law
+
+    laws = parse_law(p), parse_law(q)
+    divergence = _unregularised(divergence, plain) if plain else divergence
+    curve = growth_curve(divergence, *laws) if growth or plot else None
+    result = integrate(divergence, *laws, rtol, rng=seed, samples=samples)
+    if plot:
+        _draw(plot, curve, result.value)
+    _show(result, curve, as_json)

@@ -1,0 +1,1 @@
+"""Divergences between laws on the line: laws in, brackets out."""
