@@ -14,7 +14,7 @@ import divcheck as dc
 from divcheck.estimation.bias import debias
 
 ESTIMATES = ["plug_in", "extrapolated", "held_out", "value"]
-REPLICATES = dict.fromkeys(range(1, 11), 1) | {1: 3, 2: 2, 5: 6}
+REPLICATES = dict.fromkeys(range(1, 11), 1) | {1: 4, 2: 2, 5: 5}
 
 
 def measure(name, d, n, replicates):
@@ -32,6 +32,8 @@ def measure(name, d, n, replicates):
             **{key: abs(getattr(result, key) - pair.truth) for key in ESTIMATES},
             "bound": result.lower_bound,
             "above": result.lower_bound > pair.truth,
+            "margin": result.margin,
+            "within": abs(result.value - pair.truth) <= result.margin,
             "corrected": result.corrected is not None,
             "seconds": time.process_time() - start,
         }

@@ -22,19 +22,22 @@ MIN_ROWS = 64
 _PARTS = 4
 _RTOL = 1e-3
 _STEEPEST = 1.5  # A larger response to the noise floor is itself noise.
+_MODEL_ERROR = 0.06  # The share of a correction by which it typically errs (benchmarks/bias.py).
 
 
 @dataclass(frozen=True, kw_only=True)
 class Debiased:
     """What two samples say about the divergence between their laws.
 
-    `corrected` is an estimate, without a guarantee. It is None where the bias is lost in the
-    sampling noise, so that `plug_in` is as good. `lower_bound` is at most the true value with
-    probability `level` or more. `held_out` and `extrapolated` are the ingredients of `corrected`.
+    `corrected` is an estimate with a rough `margin` of error, and no guarantee. It is None where
+    the bias is lost in the sampling noise, so that `plug_in` is as good. `lower_bound` is at most
+    the true value with probability `level` or more. `held_out` and `extrapolated` are the
+    ingredients of `corrected`.
     """
 
     plug_in: float
     corrected: float | None
+    margin: float
     lower_bound: float
     level: float
     held_out: float
@@ -52,15 +55,12 @@ class Debiased:
         """The parts that tell the user something, which may be none."""
         parts = []
         if self.corrected is not None:
-            parts.append(f"about {self.corrected:.{self._decimals}f} without the sample-size bias")
+            decimals = math.ceil(-math.log10(self.margin / 3))
+            value, margin = (round(x, decimals) for x in (self.corrected, self.margin))
+            parts.append(f"about {value:g} ± {margin:g} without the sample-size bias")
         if self.lower_bound > 0:
             parts.append(f"at least {self.lower_bound:.3g} with {100 * self.level:g}% confidence")
         return "; ".join(parts)
-
-    @property
-    def _decimals(self) -> int:
-        """A correction is good to about a tenth of itself, so more digits would mislead."""
-        return max(0, math.ceil(-math.log10((self.plug_in - self.value) / 20)))
 
 
 class _Split(NamedTuple):
@@ -87,24 +87,30 @@ def _values(divergence: Proximal, x: Array, y: Array, parts: int) -> Array:
     return np.array([sum(bracket(divergence, *pair, rtol=_RTOL)) / 2 for pair in pairs])
 
 
-def _bias(divergence: Proximal, x: Array, y: Array, value: float, rng: Any) -> tuple[float, float]:
-    """The bias of `value` by extrapolation in n, and its standard error as a sample value.
+def _noise(values: Array) -> float:
+    """The standard error of a value on all rows, from those on its parts and their brackets."""
+    spread = np.hypot.reduce(values - values.mean()) / math.sqrt(_PARTS * (_PARTS - 1))
+    return float(spread + _RTOL * values.mean())
+
+
+def _bias(divergence: Proximal, x: Array, y: Array, rise: float, rng: Any) -> tuple[float, float]:
+    """The bias, and its standard error, of a value that rises so much on a quarter of the rows.
 
     The noise floor, which is the plug-in between random parts of the pooled rows, is all bias. So
     it shows how bias falls with n for these very data, whatever their tails or true dimension.
     The value is followed against it, from a quarter of the rows to all, and on to a floor of 0.
     """
     a, b = np.split(rng.permutation(np.vstack([x, y])), [len(x)])
-    floor, quarter_floor = (float(_values(divergence, a, b, k).mean()) for k in (1, _PARTS))
-    quarters = _values(divergence, x, y, _PARTS)
-    noise = float(np.hypot.reduce(quarters - quarters.mean())) / math.sqrt(_PARTS * (_PARTS - 1))
-    noise += _PARTS * _RTOL * value
-    if quarter_floor <= floor:
-        return 0.0, noise
-    response = float(np.clip((quarters.mean() - value) / (quarter_floor - floor), 0, _STEEPEST))
+    floor, quarters = float(_values(divergence, a, b, 1)[0]), _values(divergence, a, b, _PARTS)
+    floor_rise = float(quarters.mean()) - floor
+    if floor_rise <= 0:
+        return floor, floor
+    response = min(max(rise / floor_rise, 0), _STEEPEST)
     # Below 1 the laws differ, and the response will go on falling: the bias ends up like the
     # floor squared, not like the floor. Take it as floor^(2 - response), which joins the two.
-    return floor * response / max(1, 2 - response), noise
+    share = response / max(1, 2 - response)
+    doubt = 2 * _noise(quarters) / floor_rise  # The share's slope in the response is up to 2.
+    return floor * share, floor * min(1, doubt)
 
 
 def debias(
@@ -142,12 +148,14 @@ def debias(
     rng = np.random.default_rng(rng)
     a, b = (rng.permutation(sample.points[sample.weights > 0]) for sample in samples)
     plug_in = float(_values(divergence, a, b, 1)[0]) if value is None else real(value, "value")
-    bias, noise = _bias(divergence, a, b, plug_in, rng)
+    quarters = _values(divergence, a, b, _PARTS)
+    bias, doubt = _bias(divergence, a, b, float(quarters.mean()) - plug_in, rng)
     held_out, lower_bound = _split(divergence, a, b, level, rng)
-    best = max(plug_in - bias, held_out, lower_bound)
+    best, noise = max(plug_in - bias, held_out, lower_bound), _noise(quarters)
     return Debiased(
         plug_in=plug_in,
         corrected=best if plug_in - best > noise else None,
+        margin=2 * math.hypot(noise, doubt, _MODEL_ERROR * (plug_in - best)),
         lower_bound=lower_bound,
         level=level,
         held_out=held_out,

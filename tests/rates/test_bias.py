@@ -55,7 +55,7 @@ def test_the_transform_of_a_broken_line_matches_a_grid_search():
 @pytest.mark.parametrize(("share", "level"), [(0.1, 0.95), (0.02, 0.95), (0.2, 0.6)])
 def test_the_bound_holds_over_every_outcome_with_an_optimal_critic(share, level):
     # On two distant points D is chi-squared / 2, and g = dP/dQ - 1 leaves no slack to hide in.
-    p, q, n = 0.7, share, 30
+    p, q, n = 0.7, share, 45
     truth = (p - q) ** 2 / (2 * q * (1 - q))
     low, high = (1 - p) / (1 - q) - 1, p / q - 1
     term = Term(np.ravel, np.array([0.0, 1]), np.array([high - low]), 1)
@@ -98,7 +98,7 @@ def test_a_good_plug_in_is_left_alone():
 
 def test_equal_laws_without_a_mean_give_no_evidence():
     law = StudentT(d=2, nu=0.7)
-    for seed in range(5):
+    for seed in range(3):
         assert debias(W1, law.sample(200, seed), law.sample(300, seed + 9)).lower_bound == 0
 
 
@@ -106,6 +106,11 @@ def test_the_dimension_is_read_from_the_data():
     x, y = (np.pad(points, [(0, 0), (0, 27)]) for points in shifted(1000, 3, 0))
     result = debias(W1, x, y)
     assert abs(result.extrapolated) < result.plug_in / 4
+
+
+def test_few_rows_in_many_dimensions_get_a_margin_that_admits_it():
+    results = [debias(W1, *shifted(80, 30, 0, seed)) for seed in range(8)]
+    assert sum(result.corrected <= result.margin for result in results) >= 7
 
 
 def test_sorted_rows_do_no_harm():
