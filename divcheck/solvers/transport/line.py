@@ -27,6 +27,8 @@ def solve(
     >>> g.round(12), flows.round(12)
     (array([ 0.5, -0.5]), array([0.75, 0.25]))
     """
+    if np.array_equal(x, y) and np.array_equal(v, w):  # The slowest case: a cut at every point.
+        return np.zeros(len(y)), np.arange(len(x)), np.arange(len(y)), v.copy(), np.zeros(len(x))
     if alpha >= 1:
         return *_optimum(_line(x, v, y, w, alpha, c, p)), np.zeros(len(x))
     # Mass that stays is mass sent to a sink of weight zero at its own place.

@@ -146,19 +146,19 @@ def _sides(span: Span, middle: int, cut: Cut) -> tuple[Span, Span]:
 
 
 @inner
-def _serve(line: Line, span: Span, step: int, j: int, run: Run) -> tuple[float, Run]:
-    """Serve sink j and return its demand. A negative rest means that the sources ran out."""
+def _serve(line: Line, span: Span, step: int, j: int, run: Run) -> tuple[float, float, Run]:
+    """Serve sink j; return its potential and demand. A negative rest means a shortfall."""
     i, rest, g, anchor = run
     here = g + _saving(line.cost, line.x[i], anchor, line.y[j])
     demand = _demand(line.alpha, here, line.w[j])
     rest -= demand
     if rest >= 0.0 or demand > 2.0:
         # The anchor moves only with the source: a far, empty sink must not round g away.
-        return demand, Run(i, rest, g, anchor)
+        return here, demand, Run(i, rest, g, anchor)
     while rest < 0.0 and i != span.last_source:
         i += step
         rest += span.last if i == span.last_source else line.v[i]
-    return demand, Run(i, rest, here, line.y[j])
+    return here, demand, Run(i, rest, here, line.y[j])
 
 
 @inner
@@ -166,7 +166,7 @@ def _overdraws(line: Line, span: Span, step: int, g: float, anchor: float) -> bo
     """Whether the run with the potential g at `anchor` asks for more mass than the span has."""
     run = Run(span.source, span.first, g, anchor)
     for j in range(span.sink, span.last_sink + step, step):
-        demand, run = _serve(line, span, step, j, run)
+        _, demand, run = _serve(line, span, step, j, run)
         if not run.rest >= 0.0:
             return True
         if demand == 0.0 and line.alpha >= 2.0 and step * (line.y[j] - line.x[run.source]) >= 0.0:
@@ -320,10 +320,11 @@ def _settled(
     upper = Run(span.source, span.first, high, anchor)
     drawn, spread, settled = 0.0, 0.0, span.sink
     for j in range(span.sink, span.last_sink + step, step):
-        demands[j], lower = _serve(line, span, step, j, lower)
-        most, upper = _serve(line, span, step, j, upper)
+        g, demands[j], lower = _serve(line, span, step, j, lower)
+        highest, most, upper = _serve(line, span, step, j, upper)
         drawn, spread = drawn + demands[j], spread + abs(most - demands[j])
-        if not (spread <= tolerance * drawn and lower.rest >= 0.0):
+        together = highest - g <= 8.0 * _resolution(span, max(abs(g), abs(low)))
+        if not (together and spread <= tolerance * drawn and lower.rest >= 0.0):
             break
         if spread + 4.0 * EPS * drawn < tolerance * demands[j]:
             settled = j
