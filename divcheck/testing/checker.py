@@ -131,6 +131,8 @@ def check_divergence(
         raise ValueError(f"estimator must be a function, got {estimator!r}.")
     if not dimensions or min(dimensions) < 1:
         raise ValueError(f"dimensions must be positive, got {dimensions!r}.")
+    if max_examples < 1:
+        raise ValueError(f"max_examples must be positive, got {max_examples}.")
     if not (0 <= rtol < math.inf and 0 <= atol < math.inf):
         raise ValueError(f"rtol and atol must be finite and not negative, got {rtol} and {atol}.")
     if isinstance(divergences, Divergence):

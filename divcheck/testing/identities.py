@@ -178,11 +178,13 @@ def _representation(t: Trial) -> None:
 
 
 def _triangle(t: Trial) -> None:
-    power = t.divergence.p
-    detour = (t.divergence.c * plain.transport_cost(t.p, t.spare, power)) ** (1 / power)
-    bound = (detour + max(t.value(t.spare), 0) ** (1 / power)) ** power
+    power, value = t.divergence.p, t.value()
     claim = "L W_1(P, P') + D(P'||Q)" if power == 1 else "(√lam W_2(P, P') + √D(P'||Q))^2"
-    t.at_most(t.value(), bound, f"D(P||Q) <= {claim}")
+    # The bound is tightest for a small step towards Q.
+    for other in (t.spare, *(Measure(t.p.points + step, t.p.weights) for step in (0.25, -0.25))):
+        detour = (t.divergence.c * plain.transport_cost(t.p, other, power)) ** (1 / power)
+        bound = (detour + max(t.value(other), 0) ** (1 / power)) ** power
+        t.at_most(value, bound, f"D(P||Q) <= {claim}")
 
 
 def _bounded_below_kl(t: Trial) -> None:

@@ -17,8 +17,10 @@ from divcheck.kernels import IMQ, Gaussian
 from divcheck.samples import Array
 
 _STRENGTHS = st.sampled_from([1, 2, 0.5, 8, 0.125, 64, 1 / 64])
-_NEAR = st.integers(-3, 3) | st.integers(-256, 256).map(lambda k: k / 64)
-_FAR = st.sampled_from([16, -16, 128, -128, 1024, -1024])
+# Hypothesis shrinks towards the front of a list, and repeats make a value more likely.
+_WHOLE = [k for k in (0, 1, -1, 2, -2, 3, -3) for _ in range(60)]
+_NEAR = _WHOLE + sorted((k / 64 for k in range(-256, 257)), key=lambda z: z.as_integer_ratio()[1])
+_FAR = [k for k in (16, -16, 128, -128, 1024, -1024) for _ in range(20)]
 
 
 class Measure(NamedTuple):
@@ -86,7 +88,7 @@ def measures(
 
     Some or all of the points are often taken from the measure `sharing`.
     """
-    coordinate = st.integers(0, 7).flatmap(lambda k: _FAR if outliers and k == 7 else _NEAR)
+    coordinate = st.sampled_from(_NEAR + _FAR if outliers else _NEAR)
     point: st.SearchStrategy[Sequence[float]] = st.tuples(*[coordinate] * d)
     if sharing is not None:
         shared = st.sampled_from(sharing.points.tolist())
