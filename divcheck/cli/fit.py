@@ -1,0 +1,70 @@
+"""divcheck fit"""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from divcheck.cli.files import TABLE, load, reading_options
+from divcheck.cli.output import echo_json, json_option, seed_option
+
+if TYPE_CHECKING:
+    from divcheck.io import ReadOptions
+
+_MODELS = ("w1-gan", "w1-gpa", "ot-flow", "ve-sgm", "gan", "gpa", "cnf")
+
+
+@click.command()
+@click.argument("file", type=TABLE)
+@click.option(
+    "-o", "--out", "output", type=click.Path(dir_okay=False), required=True, help="Model file."
+)
+@click.option("--model", type=click.Choice(_MODELS), default=_MODELS[0], show_default=True)
+@click.option("--steps", type=int, help="Updates of the network.")
+@click.option("--rate", type=float, help="First learning rate.")
+@click.option("--batch", type=int, help="Points in a batch.")
+@click.option("--width", type=int, help="Units in each hidden layer.")
+@click.option("--alpha", type=float, help="Order of the divergence (GANs and GPAs).")
+@click.option("--L", "L", type=float, help="Lipschitz constant (w1-gan, w1-gpa).")
+@click.option("--lam", type=float, help="Weight of the kinetic energy (ot-flow).")
+@click.option("--moves", type=int, help="Moves of the particles (GPAs).")
+@click.option("--dt", type=float, help="Time step of the first move (GPAs).")
+@click.option("--raw", is_flag=True, help="As in the paper: raw coordinates, Gaussian prior.")
+@seed_option
+@json_option
+@reading_options
+def command(
+    file: str,
+    output: str,
+    model: str,
+    seed: int,
+    as_json: bool,
+    reading: "ReadOptions",
+    **options: Any,
+) -> None:
+    """Train a generator on the points in FILE. The defaults need no knowledge of the tail."""
+    from divcheck.generators.fit import fit_generator
+
+    _require_writable(Path(output), Path(file))
+    (table,) = load([file], reading)
+    given = {name: value for name, value in options.items() if value is not None}
+    generator = fit_generator(model, table, rng=seed, **given)
+    generator.save(output)
+    if as_json:
+        echo_json({**generator.to_dict(), "seed": seed, "output": output})
+    else:
+        click.echo(
+            f"Trained {model} on {generator.n:,} points for {generator.settings.steps:,} steps. "
+            f"Saved to {click.format_filename(output)}."
+        )
+
+
+def _require_writable(output: Path, data: Path) -> None:
+    """Fail before the training, not after it."""
+    if str(output) == "-":
+        raise ValueError("A model is saved to a file, not to stdout.")
+    if output.exists() and data.exists() and output.samefile(data):
+        raise ValueError(f"{output} is the data file; choose another --out.")
+    if not (output.parent.is_dir() and os.access(output.parent, os.W_OK)):
+        raise ValueError(f"{output.parent} is not a folder that can be written to.")

@@ -1,0 +1,42 @@
+"""divcheck sample"""
+
+from pathlib import Path
+
+import click
+
+from divcheck.cli.output import echo_json, json_option, seed_option
+
+
+@click.command()
+@click.argument("model", type=click.Path(readable=False))
+@click.option(
+    "-n", "--count", type=click.IntRange(min=1), default=10_000, show_default=True, help="Points."
+)
+@click.option(
+    "-o",
+    "--out",
+    "output",
+    type=click.Path(dir_okay=False, allow_dash=True),
+    default="-",
+    help="A .csv, .tsv or .npy file.  [default: CSV on stdout]",
+)
+@seed_option
+@json_option
+def command(model: str, count: int, output: str, seed: int, as_json: bool) -> None:
+    """Draw new points from the generator that divcheck fit saved in MODEL."""
+    from divcheck.generators.generator import load_generator
+    from divcheck.io import write_points
+
+    generator = load_generator(model)
+    if Path(output).exists() and Path(output).samefile(model):
+        raise ValueError(f"{output} is the model file; choose another --out.")
+    points = generator.sample(count, rng=seed)
+    summary = {"model": generator.name, "n": count, "columns": generator.columns, "seed": seed}
+    if as_json and output == "-":
+        echo_json({**summary, "points": points.tolist()})
+        return
+    write_points(output, points, generator.columns)
+    if as_json:
+        echo_json({**summary, "output": output})
+    elif output != "-":
+        click.echo(f"Wrote {count:,} points to {click.format_filename(output)}.")
