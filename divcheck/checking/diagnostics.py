@@ -33,7 +33,8 @@ def drivers(direction: Direction, count: int = 5) -> Drivers:
     """
     mass, critic = direction.p.masses, direction.estimate.critic(direction.p.points)
     effects = mass * (critic - mass @ critic)
-    top = np.argsort(-effects, kind="stable")[:count]
+    reach = np.abs(direction.rows.points - np.median(direction.rows.points, axis=0)).sum(axis=1)
+    top = np.lexsort((-reach, -effects))[:count]  # Clipped rows tie; the farthest come first.
     top = top[effects[top] > 0]
     return Drivers(direction.rows.positions[top], direction.rows.points[top], effects[top])
 

@@ -16,7 +16,7 @@ from divcheck.checking.result import Check
 from divcheck.checking.settings import Settings, seed_from
 from divcheck.checking.sources import Source, exchangeable, pooled_scaling, prepare
 from divcheck.divergences import Divergence, W1Proximal
-from divcheck.estimation.clipping import clip
+from divcheck.estimation.clipping import clip, project
 from divcheck.samples import Array, Seed
 from divcheck.table import as_tables
 
@@ -78,12 +78,15 @@ def _common_rows(
     )
     size = min(len(x) for x in xs)
     xs = [x[np.sort(rng.choice(len(x), size, replace=False))] for x in xs]
-    clipped = clip(scaling.apply(np.vstack(xs)), scaling.apply(y))
-    return np.split(clipped.x, len(xs)), clipped.y, block_length
+    ball = clip(scaling.apply(y), scaling.apply(y))  # From the data alone: no rival can move it.
+    xs = [project(scaling.apply(x), ball.centre, ball.radius or np.inf) for x in xs]
+    return xs, ball.y, block_length
 
 
 def _within_noise(scores: Array, rescored: Array, freedom: int, level: float) -> Any:
     """Tukey's rule on all pairs. All models meet the same halves of the data, as in the scores."""
+    # Noise grows with the score, so differences are taken between logarithms.
+    scores, rescored = (np.log(np.maximum(values, 1e-12)) for values in (scores, rescored))
     errors = (rescored[:, :, None] - rescored[:, None, :]).std(axis=0, ddof=1)
     critical = studentized_range.isf(level, len(scores), freedom) / np.sqrt(2)
     return np.abs(scores[:, None] - scores) <= critical * errors

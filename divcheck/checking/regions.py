@@ -68,7 +68,7 @@ class Masses:
         shares = np.moveaxis(shares.clip(0, 1), 0, -1)
         common = (shares @ sizes / sizes.sum()).clip(1e-300, 1 - 1e-16)[..., None]
         terms = xlogy(shares, shares / common) + xlogy(1 - shares, (1 - shares) / (1 - common))
-        return np.maximum(2 * terms @ sizes, 0)
+        return np.asarray(2 * terms @ sizes).clip(min=0)
 
 
 def _region(where: str, shares: Array, surprise: float, searched: int) -> Region:
@@ -125,12 +125,14 @@ def _search(
         words = [_interval(names[k], *s[i]) for k, s, i in zip(columns, sides, at, strict=True)]
         if score[at] > 0:
             where, used = " and ".join(words), tuple(map(int, columns))
-            found.append(_Box(where, shares[:, *at], float(score[at]), used))
+            found.append(
+                _Box(where, np.array([side[at] for side in shares]), float(score[at]), used)
+            )
     return found, surprise.size
 
 
 def worst_regions(masses: Masses, scaling: Scaling, names: Sequence[str]) -> list[Region]:
-    """The clearest excess and the clearest shortfall among intervals, two-column boxes and rings."""
+    """The clearest excess and shortfall among intervals, two-column boxes and rings."""
     fine = [masses.cuts(column, _COLUMN_CUTS) for column in masses.points.T]
     singles = [_search(masses, names, [k], [cuts]) for k, cuts in enumerate(fine)]
     strength = [max((box.surprise for box in boxes), default=0) for boxes, _ in singles]
@@ -217,4 +219,6 @@ def tail_region(masses: Masses, scaling: Scaling, name: str, level: float) -> Re
 
 
 def tail_fault(miss: Region | None) -> str | None:
-    return miss and ("too heavy" if miss.too_much else "too light")
+    if miss is None:
+        return None
+    return "too heavy" if miss.too_much else "too light"

@@ -7,7 +7,7 @@ import numpy as np
 
 from divcheck.divergences import Divergence, MMDMoreau
 from divcheck.estimation.tail_index import MIN_POINTS
-from divcheck.samples import Array
+from divcheck.samples import Array, Seed
 
 
 def _require_whole(name: str, value: object, least: int) -> None:
@@ -73,9 +73,9 @@ class Settings:
         return max(999 if cheap else 199, int(np.ceil(5 / self.level)) - 1)
 
 
-def seed_from(rng: object) -> int:
+def seed_from(rng: Seed) -> int:
     """One integer that reproduces the run, and can be printed."""
     if isinstance(rng, Integral):
         _require_whole("rng", rng, 0)
         return int(rng)
-    return int(np.random.default_rng(rng).integers(2**32))  # type: ignore[call-overload]
+    return int(np.random.default_rng(rng).integers(2**32))

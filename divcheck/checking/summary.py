@@ -176,7 +176,7 @@ def _input_lines(role: str, source: Source) -> list[str]:
 
 
 def _miss_lines(check: "Check") -> list[str]:
-    lines = _row("tail", check.tail_miss and region_text(check.tail_miss))
+    lines = _row("tail", region_text(check.tail_miss)) if check.tail_miss else []
     for region in check.misses:
         lines += _row("too much" if region.too_much else "too little", region_text(region))
     if not lines:

@@ -23,7 +23,7 @@ _DEBIASED_ROWS = 50_000  # It costs several more solves.
 @click.option(
     "--debias/--no-debias",
     default=None,
-    help=f"Also estimate the value without its bias.  [default: undated, to {_DEBIASED_ROWS:,} rows]",
+    help=f"Also correct the sample-size bias.  [default: undated, to {_DEBIASED_ROWS:,} rows]",
 )
 @seed_option
 @json_option

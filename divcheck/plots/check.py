@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, YAxis
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
@@ -28,8 +28,7 @@ def plot_null(check: Check, values: Array, ax: Axes | None = None) -> Axes:
     ax.axvline(observed, color=MODEL, linewidth=2, label="these samples")
     ax.yaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel="divergence, larger direction", ylabel="count", xlim=(0, bins[-1]))
-    ax.margins(y=0.2)
-    ax.legend(loc="upper center", ncols=2, framealpha=1, edgecolor="none")
+    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
     return ax
 
 
@@ -48,7 +47,7 @@ def _cells(masses: Masses, column: int) -> tuple[Array, list[str]]:
 
 
 def _label_edges(axis: Axis, labels: list[str], name: str) -> None:
-    upright = axis.axis_name == "y"
+    upright = isinstance(axis, YAxis)
     axis.set_ticks(range(len(labels)), labels, fontsize=8, rotation=0 if upright else 90)
     axis.set_label_text(literal(name))
 
@@ -99,8 +98,10 @@ def plot_radii(check: Check, ax: Axes | None = None) -> Axes:
         shown = shown[radii[shown] > 0]
         ax.plot(radii[shown], shares[shown], ".-", color=colour, label=label, ms=3, lw=0.8)
     ax.set(xscale="log", yscale="log", xlabel="radius", ylabel="share at or beyond")
-    ax.xaxis.set_major_locator(LogLocator(subs=(1, 3) if ax.get_xlim()[1] < 100 else (1,)))
-    ax.xaxis.set_major_formatter("{x:g}")
+    low, high = ax.get_xlim()
+    if high < 300 * low:  # Powers of ten alone would leave too few labels.
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        ax.xaxis.set_major_formatter("{x:g}")
     ax.xaxis.set_minor_formatter(NullFormatter())
     ax.legend(frameon=False)
     return ax

@@ -255,3 +255,11 @@ def test_models_that_miss_equally_on_opposite_sides_tie():
     y = student(3, 400, 0)
     models = {"left": student(3, 400, 1) - 1, "right": student(3, 400, 2) + 1}
     assert dc.rank(models, y, permutations=19).entries[0].ties
+
+
+def test_a_wild_rival_neither_moves_a_score_nor_hides_in_its_own_noise():
+    y, good = student(0.8, 1000, 0), student(0.8, 1000, 1)
+    rivals = student(5, 1000, 2), student(0.3, 1000, 3)
+    best = [dc.rank({"good": good, "bad": x}, y, permutations=19).entries[0] for x in rivals]
+    assert [(entry.name, entry.ties) for entry in best] == [("good", ())] * 2
+    assert best[0].score == best[1].score
