@@ -268,7 +268,7 @@ class Spline2(_Shaped):
 class Custom(Kernel):
     """Your own kernel phi((r / width)^2), from phi and its derivative as functions of arrays.
 
-    phi must be non-negative, non-increasing, and positive definite up to `dimensions`.
+    phi must be non-negative, non-increasing and convex, and positive definite up to `dimensions`.
 
     >>> quartic = Custom(lambda u: (1 + u) ** -2, lambda u: -2 * (1 + u) ** -3)
     >>> quartic([0], [1])
@@ -295,6 +295,8 @@ class Custom(Kernel):
         values = self.profile(np.concatenate([[0], u, [FAR]]))
         if not ((np.diff(values) <= 1e-14).all() and values[-1] >= 0):
             raise ValueError("phi must be non-negative and non-increasing on [0, 1e300].")
+        if not (np.diff(self.slope(u)) >= -1e-9 * abs(self.slope(u[1:]))).all():
+            raise ValueError("phi must be convex in the squared distance: derivative must rise.")
         change = (self.profile(u * (1 + 1e-5)) - self.profile(u * (1 - 1e-5))) / 2e-5
         if not np.allclose(change, u * self.slope(u), rtol=1e-4, atol=1e-8):
             raise ValueError("derivative must be that of phi in the squared distance.")

@@ -57,8 +57,8 @@ class Field:
             return self.norm, self.points[:0]
         (centres, half), work = root, 0.0
         while True:
-            heights, bounds = self._bounds(centres, half, level)
-            work += len(centres) * len(self.points)
+            heights, bounds, cost = self._bounds(centres, half, level)
+            work += cost
             above, open_ = centres[heights > level], centres[~(bounds <= level)]
             offset = np.where(np.arange(len(half)) == half.argmax(), half / 2, 0)
             # The grid is binary, so its centres are exact until the floats themselves run out.
@@ -86,21 +86,37 @@ class Field:
     def _error(self) -> float:
         return 2 * (self.sums.error(0) + EPS * len(self.c)) * float(abs(self.c).sum())
 
-    def _bounds(self, centres: Array, half: Array, level: float) -> tuple[Array, Array]:
-        """The function at the centre of each box, and a bound on it within the box."""
+    def _bounds(self, centres: Array, half: Array, level: float) -> tuple[Array, Array, int]:
+        """The function at the centre of each box, a bound on it within the box, and the work."""
         radius = math.hypot(*half) * (1 + 4 * EPS)
         heights, slopes = self.sums.field_and_gradient(centres, self.points, self.c)
         remainder = self._remainder(radius)
-        bounds = heights + abs(slopes) @ half + remainder + self._error()
-        if remainder > level:
-            # The kernel decreases, so each term is largest at the nearest or the farthest point.
-            unsettled = np.flatnonzero(bounds > level)
-            for block in blocks(len(unsettled), len(self.c)):
-                boxes = unsettled[block]
-                distances = cdist(centres[boxes], self.points) - radius * np.sign(self.c)
-                termwise = self._profile(np.maximum(distances, 0)) @ self.c + self._error()
-                bounds[boxes] = np.minimum(bounds[boxes], termwise)
-        return heights, bounds
+        bounds = heights + abs(slopes) @ half + remainder
+        unsettled = np.flatnonzero((bounds > level) & (remainder > level))
+        for block in blocks(len(unsettled), len(self.c) * len(half)):
+            boxes = unsettled[block]
+            bounds[boxes] = np.fmin(bounds[boxes], self._termwise(centres[boxes], half, radius))
+        return heights, bounds + self._error(), (len(centres) + 20 * len(unsettled)) * len(self.c)
+
+    def _termwise(self, centres: Array, half: Array, radius: float) -> Array:
+        """Slower bounds that hold up on large boxes and at cusps.
+
+        The profile decreases, so each term is largest at the nearest or the farthest point. It is
+        also convex, so a positive term is under its chord and a negative one under its tangent;
+        and those add up to a quadratic in z.
+        """
+        kernel, stretch, positive = self.sums.kernel, self.sums.stretch, self.c > 0
+        distances = np.minimum(cdist(centres, self.points), 1e140)
+        near, far = np.maximum(distances - radius, 0), distances + radius
+        highest, lowest = self._profile(near), self._profile(far)
+        chords = np.where(far > near, (lowest - highest) / ((far - near) * (far + near)), 0)
+        base = np.where(positive, near, np.maximum(distances, radius / 2))
+        slopes = np.where(positive, chords, stretch * kernel.slope(base**2 * stretch))
+        values = self._profile(base) + slopes * (distances - base) * (distances + base)
+        pulls = np.einsum("ij,ijk->ik", slopes * self.c, centres[:, None] - self.points)
+        curved = 2 * abs(pulls) @ half + np.maximum(slopes @ self.c, 0) * radius**2
+        flat = np.where(positive, highest, lowest) @ self.c
+        return np.asarray(np.fmin(values @ self.c + curved, flat))
 
     def _remainder(self, radius: float) -> float:
         """How far the function can be from its tangent within `radius`: infinite at a cusp.
