@@ -3,6 +3,8 @@
 docs/line-solver.md explains the method. The loops are in `line_kernels`.
 """
 
+from multiprocessing.pool import ThreadPool
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -67,15 +69,22 @@ def _ledger(line: kernels.Line) -> kernels.Ledger:
     x, v, y, w, alpha, cost = line
     if alpha != 2 or cost.squared or min(v.min(), w.min()) < 1e-10:  # Totals hide lighter points.
         nothing = np.empty((0, 2))
-        return kernels.Ledger(nothing, np.empty(0, np.int64), nothing, nothing)
+        return kernels.Ledger(nothing, np.empty(0, np.int64), nothing, nothing, nothing)
     totals, coarse = np.zeros((len(x) + 1, 2)), (v + 4) - 4  # Multiples of 2^-50 add up exactly.
     np.cumsum(coarse, out=totals[1:, 0])
     np.cumsum(v - coarse, out=totals[1:, 1])
     below = np.searchsorted(x, y)
-    y, w = (a[: len(a) - len(a) % kernels.CHUNK].reshape(-1, kernels.CHUNK) for a in (y, w))
-    ends = y[:, :1], y[:, -1:]
-    shares = [np.einsum("ij,ij->i", w, (y - a) / (b - a)) for a, b in (ends[::-1], ends)]
-    return kernels.Ledger(totals, below, totals.take(below, axis=0), np.column_stack(shares))
+    short, long = _shares(y, w, kernels.SHORT), _shares(y, w, kernels.LONG)
+    return kernels.Ledger(totals, below, totals.take(below, axis=0), short, long)
+
+
+def _shares(y: Array, w: Array, size: int) -> Array:
+    """Split the weight of each whole chunk between its ends, so as to keep its centre of mass."""
+    y, w = (a[: len(a) - len(a) % size].reshape(-1, size) for a in (y, w))
+    first, last = y[:, :1], y[:, -1:]
+    moments = [np.einsum("ij,ij->i", w, last - y), np.einsum("ij,ij->i", w, y - first)]
+    shares: Array = np.column_stack(moments) / (last - first)
+    return shares
 
 
 def _optimum(line: kernels.Line) -> tuple[Array, Indices, Indices, Array]:
@@ -86,7 +95,12 @@ def _optimum(line: kernels.Line) -> tuple[Array, Indices, Indices, Array]:
     pending.indices[0], pending.masses[0] = (0, 0, n - 1, m - 1), (line.v[0], line.v[-1])
     book, count = _ledger(line), 1
     while count:
-        count = kernels.divide(line, book, plan, pending, count, _POINTS_PER_CALL)
+        arguments = line, book, plan, pending, count, _POINTS_PER_CALL
+        if m + n <= _POINTS_PER_CALL:
+            count = kernels.divide(*arguments)
+        else:
+            with ThreadPool(1) as pool:  # One large split takes seconds; waiting can be broken off.
+                count = pool.apply(kernels.divide, arguments)
     # Flows near underflow are too coarse to trust, and a false one would tie two blocks together.
     steps = np.flatnonzero(plan.flows > min(1e-300, EPS * line.v.min()))
     rows, flows = plan.rows[steps], plan.flows[steps]

@@ -21,7 +21,8 @@ Indices = NDArray[np.int64]
 EPS = sys.float_info.epsilon
 HUGE = sys.float_info.max
 TINY = sys.float_info.min
-CHUNK = 16
+SHORT, LONG = 8, 128  # How many sinks a run may serve in one leap.
+_DOUBT = 1e-20  # Above the rounding error of a ledger, and far below any mass in it.
 
 
 class Cost(NamedTuple):
@@ -44,7 +45,8 @@ class Ledger(NamedTuple):
     totals: Array  # The mass of the sources before each source, and of all.
     below: Indices  # The number of sources left of each sink.
     marks: Array  # totals[below]
-    shares: Array  # Each chunk of sinks' weight, shared between its first and its last place.
+    short: Array  # The weight of each chunk of sinks, shared between its first and last place.
+    long: Array
 
 
 class Staircase(NamedTuple):
@@ -182,11 +184,36 @@ def _reach(totals: Array, k: int, origin: tuple[float, float], step: int) -> flo
 
 
 @inner
+def _leap(
+    line: Line,
+    book: Ledger,
+    chunks: Array,
+    size: int,
+    origin: tuple[float, float],
+    j: int,
+    stop: int,
+    step: int,
+    state: tuple[float, float, int],
+) -> tuple[bool, tuple[float, float, int]]:
+    """Serve the chunk that starts at sink j at once, if all the flow on it goes one way."""
+    (drawn, g, a), y, back, end = state, line.y, int(step < 0), j + step * (size - 1)
+    if (j + back) & (size - 1) or step * (stop - end) <= 0:
+        return False, state
+    ahead = drawn > _reach(book.marks, end, origin, step) + _DOUBT
+    slope = line.cost.c if ahead else -line.cost.c
+    near, far = g + slope * abs(y[j] - y[a]), g + slope * abs(y[end] - y[a])
+    drawn += chunks[j // size, back] * (1.0 + near) + chunks[j // size, 1 - back] * (1.0 + far)
+    if min(near, far) > -1.0 and (ahead or drawn < _reach(book.marks, a, origin, step) - _DOUBT):
+        return True, (drawn, far, end)
+    return False, state
+
+
+@inner
 def _overdraws_quickly(line: Line, book: Ledger, span: Span, step: int, g: float, a: int) -> bool:
     """`_overdraws` from the sink a, for p = 1 and alpha = 2, without walking through the sources.
 
     While the source in use is beyond the next sink, or short of the last, the potential has slope
-    c or -c whichever source that is. The demand is then linear, and a chunk is served at once.
+    c or -c whichever source that is. The demand is then linear, which allows leaps.
     """
     x, y, w, back = line.x, line.y, line.w, int(step < 0)
     i, j, last, stop = span.source, span.sink, span.last_source, span.last_sink + step
@@ -194,21 +221,19 @@ def _overdraws_quickly(line: Line, book: Ledger, span: Span, step: int, g: float
     drawn = -span.first  # Counted from the far end of the first source.
     supply = 0.0 if i == last else _reach(book.totals, last + back, origin, step) + span.last
     while j != stop and drawn <= supply:
-        behind = _reach(book.marks, a, origin, step) - 1e-20
-        end = j + step * (CHUNK - 1)
-        if (j + back) & (CHUNK - 1) == 0 and step * (stop - end) > 0:
-            ahead = drawn > _reach(book.marks, end, origin, step) + 1e-20
-            slope = line.cost.c if ahead else -line.cost.c
-            near, far = g + slope * abs(y[j] - y[a]), g + slope * abs(y[end] - y[a])
-            shares = book.shares[j // CHUNK]
-            after = drawn + shares[back] * (1.0 + near) + shares[1 - back] * (1.0 + far)
-            if min(near, far) > -1.0 and (ahead or after < behind):
-                drawn, g, a, j = after, far, end, end + step
+        if (j + back) & (SHORT - 1) == 0:
+            state = drawn, g, a
+            leapt, state = _leap(line, book, book.long, LONG, origin, j, stop, step, state)
+            if not leapt:
+                leapt, state = _leap(line, book, book.short, SHORT, origin, j, stop, step, state)
+            if leapt:
+                drawn, g, a = state
+                j = a + step
                 continue
         at = np.uint64(j)
-        if drawn < behind:
+        if drawn < _reach(book.marks, a, origin, step) - _DOUBT:
             here = g - line.cost.c * abs(y[at] - y[np.uint64(a)])
-        elif drawn > _reach(book.marks, j, origin, step) + 1e-20:
+        elif drawn > _reach(book.marks, j, origin, step) + _DOUBT:
             here = g + line.cost.c * abs(y[at] - y[np.uint64(a)])
         else:
             i = (
@@ -221,7 +246,7 @@ def _overdraws_quickly(line: Line, book: Ledger, span: Span, step: int, g: float
             here = g + _saving(line.cost, x[i], y[a], y[j])
         if here > -1.0:
             drawn, g, a = drawn + w[at] * (1.0 + here), here, j
-        elif drawn < _reach(book.marks, j, origin, step) - 1e-20:
+        elif drawn < _reach(book.marks, j, origin, step) - _DOUBT:
             break
         j += step
     return drawn > supply
@@ -273,13 +298,13 @@ def _find_cut(line: Line, book: Ledger, span: Span, middle: int) -> tuple[Cut, f
     the potential is too high, and if neither does it is too low; otherwise the cut must move away
     from the side that overdraws.
     """
-    low, high, quick = -HUGE, HUGE, len(book.below) > 0 and span.last_sink - span.sink > CHUNK
+    low, high, quick = -HUGE, HUGE, len(book.below) > 0 and span.last_sink - span.sink > SHORT
     left, right = Cut(span.source - 1, 1.0, 0.0), Cut(span.last_source + 1, 0.0, 1.0)
     cut = _cut_between(line.v, span, left, right)
     low_holds = high_holds = False  # Whether these bounds have been seen to hold at this cut.
     while not (low_holds and high_holds):
         g = _between(low, high)
-        exhausted = not low < g < high or high - low < _resolution(span, g) / 4.0
+        exhausted = not low < g < high or high - low < _resolution(span, g)
         if exhausted:
             g = high if low_holds else low
         before, after = _sides(span, middle, cut)
