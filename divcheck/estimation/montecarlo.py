@@ -121,6 +121,8 @@ def _extrapolated(runs: list[Array], slowest: float) -> tuple[float, float, floa
     """The value at n = infinity, its interval and its standard error, from the three sizes."""
     small, middle, large = (float(run.mean()) for run in runs)
     errors = [float(run.std(ddof=1)) / math.sqrt(len(run)) for run in runs]
+    # Eight replicates can agree by luck. A quarter of the points should have twice their spread.
+    errors[2] = max(errors[2], errors[1] * math.sqrt(len(runs[1]) / len(runs[2])) / 2)
     quantile = float(special.stdtrit(len(runs[-1]) - 1, _LEVEL))
 
     def at(shrink: float) -> tuple[float, float]:

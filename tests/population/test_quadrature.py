@@ -147,6 +147,12 @@ def test_an_integral_that_overflows_is_infinite():
     assert dc.integrate(AlphaDivergence(2), Normal(scale=2), Normal()).value == math.inf
 
 
+def test_a_pole_that_is_not_integrable_gets_no_upper_bound():
+    with pytest.raises(dc.ConvergenceError, match="may be infinite") as caught:
+        dc.integrate(AlphaDivergence(2), stats.gamma(1), stats.gamma(2))
+    assert caught.value.result.upper == math.inf
+
+
 def test_a_missed_tolerance_carries_a_valid_bracket(monkeypatch):
     monkeypatch.setattr(proximal, "MAX_CELLS", 500)
     with pytest.raises(dc.ConvergenceError, match="misses rtol=1e-09") as caught:

@@ -63,6 +63,8 @@ def integral(
         if not math.isfinite(value + error):
             return Bounds(math.inf if value == math.inf else known.lower, math.inf)
         lower, upper, longer = value * (1 - 1e-12) - error, value * (1 + 1e-12) + error, nodes
+        if error > max(rtol, 1e-9) * value + rules.NEGLIGIBLE:  # A pole, perhaps not integrable.
+            return Bounds(max(lower, 0.0), math.inf)
         for end in nodes[[0, -1]][list(open_sides)]:
             rest, doubt = _remainder(integrand, centre, end)
             lower, upper = lower + max(rest - doubt, 0), upper + rest + doubt
