@@ -11,6 +11,7 @@ _HOMES = {
     "BlowUpError": "generators.flow",
     "ConvergenceError": "estimation.result",
     "Estimate": "estimation.result",
+    "Generator": "generators.generator",
     "MMDMoreau": "divergences",
     "Verdict": "symbolic.verdict",
     "W1Proximal": "divergences",
@@ -34,6 +35,8 @@ _HOMES = {
     "rank": "checking.ranking",
     "rate_study": "convergence.study",
     "sample_complexity": "symbolic.rates",
+    "load_generator": "generators.generator",
+    "score": "generators.scores",
     "tail_index": "estimation.tail_index",
 }
 _MODULES = {
