@@ -1,7 +1,7 @@
 """Speed and memory of the MMD-Moreau envelope, and the three-rings experiment.
 
 python benchmarks/envelope.py flow [three_rings.npz]   the flow, against L-BFGS-B over NumPy
-python benchmarks/envelope.py large                    50,000 points a side
+python benchmarks/envelope.py large [1 2 3 4]          50,000 points a side
 python benchmarks/envelope.py orders [figure.png]      the poster's Figure 1
 
 Times are CPU seconds on one thread.
@@ -84,17 +84,18 @@ def flow(reference=None):
     return np.median(ratios) >= 5 and errors[0] < 1e-3
 
 
-def large():
+def large(*chosen):
     rng = np.random.default_rng(0)
     x = dc.laws.Normal(d=2).sample(50_000, rng=rng)
     normal, cauchy = x[::-1] + rng.normal(0, 0.5, x.shape), dc.laws.StudentT(d=2, nu=1)
     cauchy = cauchy.sample(50_000, rng=rng)
-    for name, y, divergence in (
+    cases = (
         ("normal", normal, dc.MMDMoreau()),
         ("Cauchy", cauchy, dc.MMDMoreau()),
         ("Cauchy", cauchy, dc.MMDMoreau(KL(), Gaussian(0.5), 0.01)),
         ("Cauchy", cauchy, dc.MMDMoreau(Tsallis(3), IMQ(0.05), 0.01)),
-    ):
+    )
+    for name, y, divergence in [cases[int(number) - 1] for number in chosen] or cases:
         result, seconds = timed(dc.estimate, divergence, x, y)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
         print(f"{name}, {divergence}: {result.value:.7g}, gap {result.gap / result.value:.0e}")
