@@ -107,8 +107,18 @@ def test_brackets_from_two_meshes_overlap_and_respect_the_plain_bounds(kind, alp
         (W2(5, 100), Uniform(2, 5), Lognormal(1)),
         (W2(0.5, 100), example_1()[1], Uniform(2, 5)),
         (W2(1.5, 0.01), stats.beta(0.5, 0.5), stats.triang(0.3)),
+        (W2(5, 0.01), Pareto(2.5, scale=0.1), stats.gamma(0.3)),
     ],
-    ids=["Gaussian Q", "Laplace Q", "underflow", "steep end", "large alpha", "hole", "pole"],
+    ids=[
+        "Gaussian Q",
+        "Laplace Q",
+        "underflow",
+        "steep end",
+        "large alpha",
+        "hole",
+        "pole",
+        "Q pole",
+    ],
 )
 def test_awkward_laws_are_bracketed_above_their_clipped_value(divergence, p, q):
     result = dc.integrate(divergence, p, q)

@@ -47,6 +47,11 @@ def _tamed(potential: Potential, proposal: Proposal) -> Array:
     density = np.maximum(np.maximum(density[:-2], density[2:]), density[1:-1])
     log_q = log_density(proposal.pair.q, potential.nodes[:-1, None] + np.outer(width, _CHECKS))
     log_safe = density[:, None] + 3 - log_q - 1e-13 * np.abs(np.maximum(log_q, -1e300))
+    # At a pole of Q the density is no guide, and the cell's own ratio is.
+    log_ratio = np.log(proposal.mass + 1e-300) - np.log(width) - log_q[:, 2]
+    at_pole = np.isin(potential.nodes, proposal.pair.breaks)
+    at_pole = (at_pole[:-1] | at_pole[1:]) & (log_q.max(axis=1) < log_q[:, 2] + 25)
+    log_safe[at_pole] = np.maximum(log_safe[at_pole], log_ratio[at_pole, None] + 3)
     over = potential.within(_CHECKS) - rules.slope(log_safe, proposal.alpha)
     over[log_q == -np.inf] = -np.inf
     drop = over.max(axis=1)
