@@ -32,7 +32,7 @@ def main():
         for name, (frame, layout, parsing) in cases.items():
             frame.to_csv(path, index=False, **layout)
             ours = seconds(read_table, path)
-            theirs = seconds(pd.read_csv, path, float_precision="round_trip", **layout, **parsing)
+            theirs = seconds(pd.read_csv, path, **layout, **parsing)
             print(f"| {name} | {ours:.1f} | {theirs:.1f} |")
 
 

@@ -160,12 +160,12 @@ def light(args):
 
 
 def awkward(args):
-    header("n = 20,000", "Index", "Least and greatest estimate", "Coverage / width")
+    header("n = 20,000", "Index", "Estimates within 20%", "Coverage / width")
     for name, (index, draw) in AWKWARD.items():
         seeds = range(args.replicates // 2)
         results = [dc.tail_index(draw(np.random.default_rng(seed), 20_000)) for seed in seeds]
-        found = [result.index for result in results]
-        row(name, index, f"{min(found):.2f} to {max(found):.2f}", score(bounds, results, index))
+        near = np.mean([abs(result.index / index - 1) <= 0.2 for result in results])
+        row(name, index, f"{near:.0%}", score(bounds, results, index))
 
 
 def published(args):

@@ -208,8 +208,10 @@ def _estimate(ladder: Ladder | None, count: int, symmetric: bool, sources: int) 
     # A misfit that only just escapes the test still biases, so the widest fit gives only hints,
     # unless the values are so coarse that the next has far fewer points.
     wide = fits[0]
-    if len(fits) > 1 and fits[1].ladder.count > 0.4 * wide.ladder.count:
-        fits = fits[1:]
+    kinked = symmetric and len(depths) - len(fits) > 1  # Outliers around a light bulk.
+    for _ in range(2 if kinked else 1):
+        if len(fits) > 1 and fits[1].ladder.count > 0.4 * fits[0].ladder.count:
+            fits = fits[1:]
     prior = speed_prior(wide, symmetric)
     (pilot,) = index_quantiles(fits[:1], [1], prior, [0.5])
     low, index, high = index_quantiles(fits, _votes(fits, pilot), prior, _LEVELS)
