@@ -1,0 +1,98 @@
+"""The divergence between two samples, with a bracket that is certain to hold it."""
+
+import numbers
+
+from numpy.typing import ArrayLike
+
+from divcheck.divergences import Divergence, MMDMoreau
+from divcheck.estimation.result import Estimate
+from divcheck.estimation.transport import estimate_transport
+from divcheck.samples import Sample, as_pair
+
+
+def _check_options(divergence: Divergence, rtol: float, max_iter: int | None) -> None:
+    if not isinstance(divergence, Divergence):
+        raise ValueError(
+            f"divergence must be a W1Proximal, W2Proximal or MMDMoreau, got {divergence!r}."
+        )
+    if not (isinstance(rtol, numbers.Real) and 0 < rtol < 1):
+        raise ValueError(f"rtol must be between 0 and 1, got {rtol!r}.")
+    if max_iter is not None and not (isinstance(max_iter, numbers.Integral) and max_iter >= 1):
+        raise ValueError(f"max_iter must be a positive integer, got {max_iter!r}.")
+
+
+def _solve(
+    divergence: Divergence,
+    pair: tuple[Sample, Sample],
+    rtol: float,
+    max_iter: int | None = None,
+    warm_start: Estimate | None = None,
+    threshold: float | None = None,
+) -> Estimate:
+    if isinstance(divergence, MMDMoreau):
+        from divcheck.estimation.envelope import estimate_envelope
+
+        return estimate_envelope(
+            divergence,
+            *pair,
+            rtol=rtol,
+            max_iter=max_iter,
+            warm_start=warm_start,
+            threshold=threshold,
+        )
+    return estimate_transport(
+        divergence, *pair, rtol=rtol, max_iter=max_iter, warm_start=warm_start, threshold=threshold
+    )
+
+
+def estimate(
+    divergence: Divergence,
+    x: ArrayLike,
+    y: ArrayLike,
+    x_weights: ArrayLike | None = None,
+    y_weights: ArrayLike | None = None,
+    rtol: float = 1e-6,
+    *,
+    max_iter: int | None = None,
+    warm_start: Estimate | None = None,
+) -> Estimate:
+    """The divergence D(P || Q) between the laws of the samples x (P) and y (Q).
+
+    Samples have shape (n, d), or (n,) on the line, and are never rescaled. Weights are normalised
+    on each side. The result's `lower` and `upper` hold the exact value and are within `rtol` of
+    each other. If `max_iter` rounds do not get there, `ConvergenceError` carries a wider bracket.
+
+    `warm_start` is the result for a nearby problem with as many points: the same ones moved a
+    little, or another alpha or weight. It changes only the time taken.
+
+    >>> from divcheck.divergences import W1Proximal
+    >>> result = estimate(W1Proximal(alpha=2, L=1), [0], [0, 1])
+    >>> round(result.value, 9), result.eta.round(9)
+    (0.375, array([0.75, 0.25]))
+    """
+    _check_options(divergence, rtol, max_iter)
+    if not isinstance(warm_start, Estimate | None):
+        raise ValueError(f"warm_start must be an Estimate, got {type(warm_start).__name__}.")
+    return _solve(
+        divergence, as_pair(x, y, x_weights, y_weights), float(rtol), max_iter, warm_start
+    )
+
+
+def bracket(
+    divergence: Divergence,
+    x: ArrayLike,
+    y: ArrayLike,
+    *,
+    x_weights: ArrayLike | None = None,
+    y_weights: ArrayLike | None = None,
+    rtol: float,
+    threshold: float | None = None,
+) -> tuple[float, float]:
+    """Bounds on the divergence that are within `rtol`, or else on one side of `threshold`.
+
+    The solvers release the GIL and share no state, so threads can call this side by side.
+    """
+    _check_options(divergence, rtol, None)
+    pair = as_pair(x, y, x_weights, y_weights)
+    result = _solve(divergence, pair, float(rtol), threshold=threshold)
+    return result.lower, result.upper

@@ -1,0 +1,549 @@
+"""A plan as a forest of rooted trees, and the two moves that improve it.
+
+Nodes are the sources and then the sinks. On every arc of the forest, the source's potential is the
+cost plus the sink's. A *pivot* brings in an arc that is cheaper than that and leaves every node's
+total alone, as in the network simplex method. *Settling* finds the best plan on one tree's arcs,
+and drops those that it does not use.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from divcheck.samples import Array
+from divcheck.solvers.compiling import inner, kernel
+
+Nodes = NDArray[np.uint32]  # Unsigned, so that following a link needs no test for wrap-around.
+_HUGE = 1e300
+_BLOCK = 8  # Nodes whose best offer makes one pivot.
+_BATCH = 32  # Small trees are taken together, until they have this many nodes.
+_PASSES = 8
+_SLICE = 1 << 22  # Nodes that a call may handle before Python gets to see Ctrl-C.
+
+
+class Forest(NamedTuple):
+    sources: int
+    alpha: float
+    floor: float  # A sink with this potential takes nothing, or too little to matter.
+    cap: float  # A source with this potential may keep its mass.
+    mass: Array
+    potential: Array
+    total: Array  # What a source sends or a sink takes.
+    flow: Array  # On the arc to the parent,
+    cost: Array  # and that arc's cost.
+    heights: Array  # Scratch, like every field below that has no comment.
+    demands: Array
+    slopes: Array
+    parent: Nodes  # A root is its own parent.
+    after: Nodes  # The next node in a ring of the tree's nodes in depth-first order,
+    before: Nodes  # and the previous one.
+    order: Nodes
+    spare: Nodes
+    sinks: Nodes
+    size: NDArray[np.int32]  # Of the subtree.
+    place: NDArray[np.int32]
+    starts: NDArray[np.int32]
+    stale: NDArray[np.bool_]  # Marks a node in each tree that needs settling.
+    rises: NDArray[np.bool_]
+
+
+class Offers(NamedTuple):
+    """For each node, some nodes on the other side, counted from 0, and the costs to them."""
+
+    partners: Nodes
+    costs: Array
+    seen: NDArray[np.bool_]  # Whether this sweep has been to a node.
+    batch: Nodes  # Scratch.
+
+
+@inner
+def _link(forest: Forest, first: int, second: int) -> None:
+    forest.after[first], forest.before[second] = second, first
+
+
+@inner
+def _sign(forest: Forest, node: int) -> float:
+    return 1.0 - 2.0 * (node >= forest.sources)
+
+
+@inner
+def _list_subtree(forest: Forest, top: int, shift: float) -> None:
+    """Take a subtree out of its ring and into `spare`, shifting its potentials."""
+    node = np.uint32(top)
+    for k in range(forest.size[top]):
+        forest.spare[k], forest.place[node] = node, k
+        forest.potential[node] += shift
+        node = forest.after[node]
+    _link(forest, forest.before[top], node)
+
+
+@kernel
+def _regraft(forest: Forest, top: int, entry: int, host: int, flow: float, cost: float) -> None:
+    """Cut off the subtree under `top`, root it at `entry`, and hang that under `host`."""
+    order, count = forest.spare, forest.size[top]
+    level = forest.potential[host] + _sign(forest, entry) * cost
+    _list_subtree(forest, top, level - forest.potential[entry])
+    forest.potential[entry] = level
+    node, tail, resume = entry, host, forest.after[host]
+    done_from = done_to = np.int64(forest.place[entry] + forest.size[entry])
+    while True:  # Each old ancestor brings what lies before and after the part already done.
+        start = np.int64(forest.place[node])
+        stop = start + forest.size[node]
+        _link(forest, tail, node)
+        tail = np.int64(order[done_from - 1])
+        if done_to < stop:
+            _link(forest, tail, order[done_to])
+            tail = np.int64(order[stop - 1])
+        above = np.int64(forest.parent[node])
+        forest.parent[node], forest.size[node] = host, count - (done_to - done_from)
+        forest.flow[node], flow = flow, forest.flow[node]
+        forest.cost[node], cost = cost, forest.cost[node]
+        if node == top:
+            break
+        host, node, done_from, done_to = node, above, start, stop
+    _link(forest, tail, resume)
+
+
+@inner
+def _root(forest: Forest, node: int) -> int:
+    while forest.parent[node] != node:
+        node = np.int64(forest.parent[node])
+    return node
+
+
+@inner
+def _push(forest: Forest, node: int, apex: int, flow: float, top: int, moved: int) -> None:
+    """Send flow down from `apex` to `node`; the nodes above `top` gain `moved` descendants."""
+    gain = 0
+    while node != apex:
+        forest.flow[node] -= _sign(forest, node) * flow
+        forest.size[node] += moved if top < 0 else gain
+        gain = moved if node == top else gain
+        node = np.int64(forest.parent[node])
+
+
+@inner
+def _pivot(forest: Forest, source: int, sink: int, cost: float) -> None:
+    """Bring in an arc, which either closes a cycle or joins two trees."""
+    parent, size, flow = forest.parent, forest.size, forest.flow
+    left, right, left_top, right_top = source, sink, source, sink
+    left_flow = right_flow = np.inf
+    while left != right:  # Climb to the common ancestor, noting the arcs that would empty first.
+        if size[left] < size[right]:
+            if parent[left] == left:
+                break
+            if (left < forest.sources) & (flow[left] < left_flow):
+                left_flow, left_top = flow[left], left
+            left = np.int64(parent[left])
+        else:
+            if parent[right] == right:
+                break
+            if (right >= forest.sources) & (flow[right] <= right_flow):
+                right_flow, right_top = flow[right], right
+            right = np.int64(parent[right])
+    if left == right:
+        pushed, on_left = min(left_flow, right_flow), left_flow < right_flow
+        top = left_top if on_left else right_top
+        moved = np.int64(size[top])
+        _push(forest, source, left, pushed, top if on_left else -1, -moved if on_left else moved)
+        _push(forest, sink, left, -pushed, -1 if on_left else top, moved if on_left else -moved)
+    else:
+        pushed, on_left = 0.0, size[left] < size[right]
+        top, root = (left, sink) if on_left else (right, source)
+        size[root] += size[top]
+        while parent[root] != root:
+            root = np.int64(parent[root])
+            size[root] += size[top]
+    _regraft(forest, top, source if on_left else sink, sink if on_left else source, pushed, cost)
+
+
+@inner
+def _slope(ratio: float, alpha: float) -> float:
+    """f'(ratio), kept finite."""
+    log = np.log(ratio)
+    slope = log if alpha == 1 else np.expm1((alpha - 1) * log) / (alpha - 1)
+    return float(min(max(slope, -_HUGE), _HUGE))
+
+
+@inner
+def _demand(forest: Forest, count: int, shift: float) -> tuple[float, float, float]:
+    """The listed sinks' total demand, its derivative, and the distance to the nearest kink."""
+    bend, total, rate, clearance = forest.alpha - 1, 0.0, 0.0, np.inf
+    for k in range(count):
+        g, mass = forest.heights[k] + shift, forest.mass[forest.sinks[k]]
+        base = 1 + bend * g
+        if bend == 1:
+            demand, slope = mass * max(base, 0.0), mass * (base > 0)
+        elif base > 0:
+            demand = mass * np.exp(g if bend == 0 else np.log1p(bend * g) / bend)
+            slope = demand / base
+        else:
+            demand = slope = 0.0 if bend > 0 else np.inf
+        forest.demands[k], forest.slopes[k] = demand, slope
+        total, rate, clearance = total + demand, rate + slope, min(clearance, abs(base))
+    return total, rate, clearance if bend == 1 else 1e-5 * clearance / max(abs(bend), 1.0)
+
+
+@inner
+def _blend(forest: Forest, count: int, supply: float, top: float) -> None:
+    """Meet the supply between two sets of demands that no representable shift separates."""
+    least = extra = 0.0
+    for k in range(count):
+        sink = forest.sinks[k]
+        forest.total[sink] = min(forest.total[sink], 2 * supply)
+        forest.demands[k] = max(min(forest.demands[k], 2 * supply) - forest.total[sink], 0.0)
+        least, extra = least + forest.total[sink], extra + forest.demands[k]
+    for k in range(count):
+        sink = forest.sinks[k]
+        share = forest.demands[k] / extra if extra > 0 else 1.0 * (forest.heights[k] == top)
+        if least > supply:
+            forest.total[sink] *= supply / least
+        else:
+            forest.total[sink] += (supply - least) * share
+
+
+@inner
+def _balance(forest: Forest, count: int, supply: float, guess: float, ceiling: float) -> float:
+    """The shift, at most `ceiling`, at which the listed sinks take the supply; sets their totals.
+
+    Newton's method runs on f'(demand / weight), which is linear in the shift for KL and for equal
+    heights, and falls back on bisection.
+    """
+    alpha, weight, top, bottom = forest.alpha, 0.0, -np.inf, np.inf
+    for k in range(count):
+        weight += forest.mass[forest.sinks[k]]
+        top, bottom = max(top, forest.heights[k]), min(bottom, forest.heights[k])
+    level = supply / weight - 1 if alpha == 2 else _slope(supply / weight, alpha)
+    low = min(level - top - 1e-15 * (abs(level) + abs(top)), ceiling)
+    high = min(level - bottom + 1e-15 * (abs(level) + abs(bottom)), ceiling, _HUGE)
+    shift, closing = min(guess, high) if guess > low else low, 0
+    for attempt in range(300):
+        total, rate, clearance = _demand(forest, count, shift)
+        step = (supply - total) / rate
+        if closing == 1:
+            for k in range(count):
+                forest.total[forest.sinks[k]] = forest.demands[k]
+            shift, closing = high, 2
+            continue
+        if closing == 2:
+            _blend(forest, count, supply, top)
+            return low
+        capped = shift == ceiling and total <= supply
+        if capped or (
+            abs(step) <= clearance
+            and shift + step <= ceiling
+            and total < 4 * supply
+            and rate < np.inf
+        ):
+            step = 0.0 if capped else step
+            for k in range(count):
+                change = 0.0 if capped else forest.slopes[k] * step
+                forest.total[forest.sinks[k]] = forest.demands[k] + change
+            return shift + step
+        low, high = (shift, high) if total < supply else (low, shift)
+        if alpha != 2:
+            mean = _slope(total / weight, alpha)
+            step = (level - mean) * total / (rate * (1 + (alpha - 1) * mean))
+        closed = high - low <= 4e-16 * abs(high) or attempt == 297
+        if shift < high == ceiling and (closed or shift + step >= ceiling):
+            shift = ceiling
+        elif closed:
+            shift, closing = low, 1
+        elif low < shift + step < high and (attempt < 8 or attempt % 2):
+            shift += step
+        else:
+            shift = _midpoint(low, high)
+    return shift
+
+
+@inner
+def _midpoint(low: float, high: float) -> float:
+    """Halve the range of exponents first, if that is wide."""
+    if high - low > 1e3 * (1 + min(abs(low), abs(high))):
+        return float(np.sinh((np.arcsinh(low) + np.arcsinh(high)) / 2))
+    return (low + high) / 2
+
+
+@inner
+def _sum_costs(forest: Forest, start: int, stop: int) -> tuple[float, float]:
+    """Set a piece's potentials up to a shift, and return that of the highest sink.
+
+    Each is a pair, with its rounding error in `slopes`, so that a dear arc near the root does not
+    blur cheap ones. For small alpha even very low sinks take mass, and the highest source is used.
+    """
+    potential, errors, root = forest.potential, forest.slopes, forest.order[start]
+    potential[root] = errors[root] = forest.cost[root] = 0.0
+    top, top_error, first = -np.inf, 0.0, forest.sources if forest.alpha > 0.9 else 0
+    for k in range(start, stop):
+        node = forest.order[k]
+        base, step = potential[forest.parent[node]], _sign(forest, node) * forest.cost[node]
+        height = base + step
+        part = height - base
+        error = errors[forest.parent[node]] + ((base - (height - part)) + (step - part))
+        potential[node], errors[node] = height, error
+        if ((height - top) + (error - top_error) > 0) & (node >= first):
+            top, top_error = height, error
+    return top, top_error
+
+
+@inner
+def _level_piece(forest: Forest, start: int, stop: int) -> None:
+    """Set the potentials and totals of order[start:stop] as if flows could have either sign.
+
+    Leaves in `demands` what each node has to get rid of.
+    """
+    potential, root = forest.potential, forest.order[start]
+    if stop - start == 1:
+        potential[root] = forest.cap if root < forest.sources else forest.floor
+        forest.total[root] = 0.0
+        return
+    guess = potential[root]
+    top, top_error = _sum_costs(forest, start, stop)
+    count, supply, peak, keeper = 0, 0.0, -np.inf, root
+    for k in range(start, stop):
+        node = forest.order[k]
+        is_source = node < forest.sources
+        height = potential[node] = (potential[node] - top) + (forest.slopes[node] - top_error)
+        forest.sinks[count], forest.heights[count] = node, height
+        forest.total[node] = forest.mass[node]
+        count, supply = count + (not is_source), supply + forest.mass[node] * is_source
+        if forest.alpha < 1 and (height > peak) & is_source:
+            peak, keeper = height, node
+    ceiling = forest.cap - peak if forest.alpha < 1 else np.inf
+    shift = _balance(forest, count, supply, guess - potential[root], ceiling)
+    if shift == ceiling:  # The highest source sends only what the others leave to be sent.
+        forest.total[keeper] = wanted = 0.0
+        for k in range(start, stop):
+            wanted -= _sign(forest, forest.order[k]) * forest.total[forest.order[k]]
+        forest.total[keeper] = min(wanted, forest.mass[keeper])
+    for k in range(start, stop):
+        node = forest.order[k]
+        potential[node] += shift
+        forest.demands[node] = _sign(forest, node) * forest.total[node]
+
+
+@inner
+def _route_piece(forest: Forest, start: int, stop: int) -> bool:
+    """Work out flows from the leaves up, and say if some arc would have to run backwards.
+
+    Such an arc passes nothing on. What is left in `demands` then tells each node whether the
+    part of its subtree that must move with it gains from a higher potential.
+    """
+    excess, blocked = forest.demands, False
+    for k in range(stop - 1, start, -1):
+        node = forest.order[k]
+        sign = _sign(forest, node)
+        blocked |= sign * excess[node] < 0
+        forest.flow[node] = max(sign * excess[node], 0.0)
+        excess[forest.parent[node]] += sign * forest.flow[node]
+    return blocked
+
+
+@inner
+def _cut_piece(forest: Forest, start: int, stop: int) -> None:
+    """Cut between the nodes whose potentials must rise and the rest, and reset the sizes."""
+    order, parent, rises = forest.order, forest.parent, forest.rises
+    rises[order[start]], cut = forest.demands[order[start]] > 0, False
+    for _ in range(
+        2
+    ):  # If nothing is cut, the root's gain was rounding noise: take the other sign.
+        for k in range(start + 1, stop):
+            node = order[k]
+            above, gains = rises[parent[node]], forest.demands[node] > 0
+            rises[node] = (above & gains) | ((above | gains) & (node >= forest.sources))
+            forest.size[node] = 1
+            if rises[node] != above:
+                parent[node], cut = node, True
+        if cut:
+            return
+        rises[order[start]] = not rises[order[start]]
+
+
+@inner
+def _queue_parts(forest: Forest, start: int, stop: int, pending: int) -> int:
+    """Give each part of a cut piece its own stretch of `order`, still depth first."""
+    order, parent, size = forest.order, forest.parent, forest.size
+    size[order[start]] = 1
+    for k in range(stop - 1, start, -1):
+        node = order[k]
+        forest.spare[k] = node
+        size[parent[node]] += size[node] * (parent[node] != node)
+    forest.spare[start], free = order[start], start
+    for k in range(start, stop):
+        node = forest.spare[k]
+        if parent[node] == node:
+            at = forest.starts[pending] = free
+            free, pending = free + size[node], pending + 1
+        else:
+            at = np.int64(forest.place[parent[node]])
+            forest.place[parent[node]] += size[node]
+        order[at], forest.place[node] = node, at + 1
+    return pending
+
+
+@inner
+def _close_piece(forest: Forest, start: int, stop: int) -> None:
+    """Ring a finished piece, and let go of the sinks that it has no use for."""
+    root = following = forest.order[start]
+    for k in range(start, stop):
+        forest.size[forest.order[k]], forest.stale[forest.order[k]] = 1, False
+    for k in range(stop - 1, start, -1):
+        node = forest.order[k]
+        above = forest.parent[node]
+        idle = forest.potential[node] <= forest.floor and node >= forest.sources
+        if idle and forest.size[node] == 1 and forest.flow[node] <= 1e-17 * forest.mass[above]:
+            forest.parent[node], forest.potential[node] = node, forest.floor
+            _link(forest, node, node)
+        else:
+            forest.size[above] += forest.size[node]
+            _link(forest, node, following)
+            following = node
+    _link(forest, root, following)
+
+
+@inner
+def _list_piece(forest: Forest, root: int, start: int) -> None:
+    for k in range(start, start + forest.size[root]):
+        forest.order[k], root = root, np.int64(forest.after[root])
+
+
+@inner
+def _reroot(forest: Forest, start: int, centre: int) -> None:
+    """Give the piece at `start` another root."""
+    root, host = np.int64(forest.order[start]), len(forest.mass)  # The host is a spare node.
+    for k in range(start + 1, start + forest.size[root]):
+        _link(forest, forest.order[k - 1], forest.order[k])
+    _link(forest, forest.order[start + forest.size[root] - 1], root)
+    _link(forest, host, host)
+    forest.potential[host] = forest.potential[centre]
+    _regraft(forest, root, centre, host, 0.0, 0.0)
+    forest.parent[centre] = centre
+    _list_piece(forest, centre, start)
+
+
+@inner
+def _best_root(forest: Forest, start: int, stop: int) -> int:
+    """The centre of a large piece, which keeps pivots local; but never a very light node.
+
+    The root absorbs the rounding errors of all flows.
+    """
+    centre = heaviest = forest.order[start]
+    half, most = max((stop - start) * 2 // 3, 32), 0.0
+    for k in range(start, stop):
+        node = forest.order[k]
+        centre = node if forest.size[node] > half else centre
+        heaviest, most = (
+            node if forest.total[node] > most else heaviest,
+            max(most, forest.total[node]),
+        )
+    return np.int64(centre if forest.total[centre] > 1e-6 * most else heaviest)
+
+
+@kernel
+def _settle(forest: Forest, root: int) -> int:
+    """Solve the problem on one tree's arcs exactly, as an isotonic regression by partitioning."""
+    start = work = np.int64(0)
+    _list_piece(forest, root, start)
+    forest.starts[0], pending = 0, np.int64(1)
+    while pending:
+        pending -= 1
+        start = np.int64(forest.starts[pending])
+        stop = start + forest.size[forest.order[start]]
+        work += stop - start
+        _level_piece(forest, start, stop)
+        centre = _best_root(forest, start, stop)
+        if centre != forest.order[start]:
+            _reroot(forest, start, centre)
+        if _route_piece(forest, start, stop):
+            _cut_piece(forest, start, stop)
+            pending = _queue_parts(forest, start, stop, pending)
+        else:
+            _close_piece(forest, start, stop)
+    return work
+
+
+@kernel
+def settle_stale(forest: Forest) -> None:
+    """Settle every tree that is marked."""
+    for node in range(len(forest.mass)):
+        if forest.stale[node]:
+            _settle(forest, _root(forest, node))
+
+
+@inner
+def _best_offer(
+    forest: Forest, offers: Offers, start: int, stop: int, tolerance: float
+) -> tuple[float, int, int]:
+    """The least reduced cost on offer to batch[start:stop], with its node and column."""
+    least, chosen, column = -tolerance, -1, 0
+    for place in range(start, stop):
+        node = offers.batch[place]
+        own, sign = forest.potential[node], _sign(forest, node)
+        others = np.uint32(forest.sources * (node < forest.sources))
+        for k in range(offers.costs.shape[1]):
+            cost = offers.costs[node, k]
+            reduced = cost + sign * (forest.potential[others + offers.partners[node, k]] - own)
+            if reduced < least and reduced < -4e-15 * (abs(own) + cost):  # Else it may be rounding.
+                least, chosen, column = reduced, np.int64(node), k
+    return least, chosen, column
+
+
+@inner
+def _exchange(
+    forest: Forest, offers: Offers, count: int, tolerance: float, cautious: bool
+) -> float:
+    """Pivot once for each block of the batch, and return the sum of mass times violation."""
+    gain = 0.0
+    for start in range(0, count, _BLOCK):
+        reduced, node, k = _best_offer(forest, offers, start, min(start + _BLOCK, count), tolerance)
+        if node >= 0:
+            other = offers.partners[node, k] + forest.sources * (node < forest.sources)
+            _pivot(forest, min(node, other), max(node, other), offers.costs[node, k])
+            forest.stale[node] = True
+            gain += min(-reduced, _HUGE) * min(forest.mass[node], forest.mass[other]) + 1e-320
+            if cautious:
+                _settle(forest, _root(forest, node))
+    return gain
+
+
+@inner
+def _add_tree(forest: Forest, offers: Offers, first: int, count: int) -> int:
+    """Add to the batch the nodes of a tree that this sweep has not been to."""
+    node = first
+    while True:
+        offers.batch[count] = node
+        count, offers.seen[node] = count + (not offers.seen[node]), True
+        node = np.int64(forest.after[node])
+        if node == first:
+            return count
+
+
+@kernel
+def sweep(
+    forest: Forest, offers: Offers, start: int, tolerance: float, cautious: bool
+) -> tuple[float, int]:
+    """Take up one tree's offers after another's. Returns the gain, and the node to go on from.
+
+    Settling costs as much as the tree is large, so it waits until the tree's pivots are done.
+    That can undo them. A `cautious` sweep settles after every pivot, and so always descends.
+    """
+    gain, work, count = 0.0, 0, np.int64(0)
+    for first in range(start, len(forest.mass)):
+        if not offers.seen[first]:
+            count = _add_tree(forest, offers, first, count)
+        if count < _BATCH and first + 1 < len(forest.mass):
+            continue
+        most = 0.0
+        for _ in range(_PASSES):
+            found = _exchange(forest, offers, count, tolerance, cautious)
+            gain, most, work = gain + found, max(most, found), work + count
+            if found <= 0.1 * most:
+                break
+        for place in range(count):
+            if forest.stale[offers.batch[place]]:
+                work += _settle(forest, _root(forest, np.int64(offers.batch[place])))
+        if work > _SLICE:
+            return gain, first + 1
+        count = 0
+    return gain, len(forest.mass)

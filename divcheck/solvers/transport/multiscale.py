@@ -1,0 +1,54 @@
+"""A start for the solver: solve for clusters, halve them, and solve again, down to the points."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from divcheck.samples import Array
+from divcheck.solvers.transport import hierarchy
+from divcheck.solvers.transport.descent import MANY, Descent
+from divcheck.solvers.transport.hierarchy import Level
+from divcheck.solvers.transport.outcome import Goal
+from divcheck.solvers.transport.pricing import arc_costs
+from divcheck.solvers.transport.problem import Indices, Plan, Problem
+
+_FEWEST = 32  # Fewer clusters than this are only halved.
+_ROUNDS = 20
+
+
+def _halve(
+    problem: Problem, ends: Indices, others: Indices, flows: Array, halves: Level, partners: Level
+) -> tuple[Indices, Indices, Array]:
+    """Pass the arcs at one side's clusters on to their halves, by nearness."""
+    first, second = (
+        arc_costs(halves.points, half, partners.points, others, problem.c, problem.p)
+        for half in (2 * ends, np.minimum(2 * ends + 1, len(halves.mass) - 1))
+    )
+    return hierarchy.split(ends, others, flows, first - np.minimum(second, 1e308), halves.mass)
+
+
+def coarse_start(problem: Problem, rtol: float) -> tuple[Plan, NDArray[np.uint32] | None]:
+    """A plan for points in k-d order and, if there are many, a shortlist for each."""
+    sources, sinks = hierarchy.levels(problem.x, problem.v), hierarchy.levels(problem.y, problem.w)
+    rows, cols, flows = np.zeros(1, np.int64), np.zeros(1, np.int64), np.ones(1)
+    goal = Goal(max(6 * rtol, 1e-3), _ROUNDS)
+    descent: Descent | None = None
+    partners = None
+    for remaining in reversed(range(max(len(sources), len(sinks)) - 1)):
+        if len(sources) > 1:
+            sources.pop()
+            rows, cols, flows = _halve(problem, rows, cols, flows, sources[-1], sinks[-1])
+        if len(sinks) > 1:
+            sinks.pop()
+            cols, rows, flows = _halve(problem, cols, rows, flows, sinks[-1], sources[-1])
+        (x, v), (y, w) = sources[-1], sinks[-1]
+        if descent is not None:
+            partners, descent = descent.bequeath(len(v), len(w)), None
+        size, level = max(len(v), len(w)), replace(problem, x=x, v=v, y=y, w=w)
+        if remaining and size >= MANY:
+            descent = Descent(level, Plan(rows, cols, flows), partners)
+            rows, cols, flows = descent.run(goal).plan
+        elif remaining and remaining % 2 == 0 and size >= _FEWEST:  # Here calls cost most.
+            rows, cols, flows = Descent(level, Plan(rows, cols, flows)).rough_plan()
+    return Plan(rows, cols, flows), partners

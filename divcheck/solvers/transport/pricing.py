@@ -1,0 +1,415 @@
+"""For each query point, the targets with the least score: cost plus the target's potential.
+
+Two searches give the same answer. One prunes the boxes of a k-d tree. The other, for many
+dimensions, screens with a single-precision matrix product. Both work out exact costs for whatever
+they cannot rule out, and never hold more than a block of the cost matrix.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numpy.typing import NDArray
+
+from divcheck.samples import Array
+from divcheck.solvers.compiling import inner, kernel
+from divcheck.solvers.transport.problem import Indices
+
+LEAF = 32
+SCREENING_DIMENSION = 9  # From here on, boxes prune too little to pay for themselves.
+_SLICE = 1 << 27  # Coordinates that a call may compare before Python gets to see Ctrl-C.
+_BLOCK = 1 << 21  # Entries in a block of the matrix product.
+_LOW, _HIGH, _SLOPE = 0, 1, 2
+_LEAST, _OFFSET = 0, 1
+
+
+class Shortlists(NamedTuple):
+    """Row i holds the best targets found for query i, and their costs."""
+
+    partners: NDArray[np.uint32]
+    costs: Array
+    best: Array  # The least score.
+
+
+class Search(NamedTuple):
+    queries: Array
+    targets: Array
+    potential: Array  # Padded with infinity to whole leaves.
+    c: float
+    p: int
+    slack: float  # The best score may be missed by this much.
+    seeded: bool  # Whether the shortlists hold the last search's targets.
+    scores: Array  # Scratch, for one shortlist.
+
+
+class Boxes(NamedTuple):
+    """A k-d tree as a heap: box k holds boxes 2k and 2k + 1, and the second half are leaves."""
+
+    leaves: Array  # Coordinates by leaf, axis and place.
+    frames: Array  # By box and axis: _LOW, _HIGH, and the _SLOPE of a plane under the potential.
+    floors: Array  # By box: the _LEAST potential, and the plane's _OFFSET at the low corner.
+    squares: Array  # Scratch from here on.
+    stack: Indices
+    bounds: Array
+
+
+@inner
+def _cost(x: Array, i: int, y: Array, j: int, c: float, p: int) -> float:
+    if x.shape[1] == 1 and p == 1:
+        return float(c * abs(x[i, 0] - y[j, 0]))
+    square = 0.0
+    for axis in range(x.shape[1]):
+        square += (x[i, axis] - y[j, axis]) ** 2
+    return float(c * (np.sqrt(square) if p == 1 else square))
+
+
+@kernel
+def _fill_costs(
+    x: Array, rows: Indices, y: Array, cols: Indices, c: float, p: int, out: Array
+) -> None:
+    for k in range(len(out)):
+        out[k] = _cost(x, rows[k], y, cols[k], c, p)
+
+
+def arc_costs(x: Array, rows: Indices, y: Array, cols: Indices, c: float, p: int) -> Array:
+    """The cost of each arc from x[rows] to y[cols]."""
+    costs = np.empty(len(rows))
+    _fill_costs(x, rows, y, cols, c, p, costs)
+    return costs
+
+
+@inner
+def _limit(search: Search) -> tuple[float, int]:
+    """The score that a target must beat to be listed, and the place that it would take."""
+    worst, place = -np.inf, 0
+    for k in range(len(search.scores)):
+        place = k if search.scores[k] > worst else place
+        worst = max(worst, search.scores[k])
+    return worst, place
+
+
+@inner
+def _note_best(search: Search, lists: Shortlists, i: int) -> None:
+    best = np.inf
+    for score in search.scores:
+        best = min(best, score)
+    lists.best[i] = best
+
+
+@inner
+def _seed(search: Search, lists: Shortlists, i: int) -> tuple[float, int]:
+    """Start from the query's last shortlist, or else from its neighbour's."""
+    for k in range(len(search.scores)):
+        if not search.seeded:
+            j = np.int64(lists.partners[i - 1, k]) if i else k % len(search.targets)
+            lists.partners[i, k] = j
+            lists.costs[i, k] = _cost(search.queries, i, search.targets, j, search.c, search.p)
+        search.scores[k] = lists.costs[i, k] + search.potential[lists.partners[i, k]]
+    return _limit(search)
+
+
+@inner
+def _scan(
+    search: Search, lists: Shortlists, i: int, first: int, squares: Array, limit: float, place: int
+) -> tuple[float, int]:
+    """Offer a leaf's targets to a shortlist, given lower bounds on their squared distances."""
+    hits, reach, linear = 0, 1 / search.c, search.p == 1
+    for k in range(len(squares)):
+        room = (limit - search.potential[np.uint64(first + k)]) * reach
+        hits |= np.int64(squares[k] < (room * abs(room) if linear else room)) << k
+    if hits == 0:
+        return limit, place
+    for k in range(len(search.scores)):
+        listed = np.int64(lists.partners[i, k]) - first
+        hits &= ~(np.int64(0 <= listed < LEAF) << (listed & 63))
+    while hits:
+        k = trailing_zeros(hits)
+        hits &= hits - 1
+        room = (limit - search.potential[first + k]) * reach
+        if squares[k] < (room * abs(room) if linear else room):
+            cost = _cost(search.queries, i, search.targets, first + k, search.c, search.p)
+            if cost + search.potential[first + k] < limit:
+                lists.partners[i, place], lists.costs[i, place] = first + k, cost
+                search.scores[place] = cost + search.potential[first + k]
+                limit, place = _limit(search)
+    return limit, place
+
+
+@kernel
+def _frame_boxes(targets: Array, leaves: Array, frames: Array) -> None:
+    first_leaf = len(frames) // 2
+    for axis in range(targets.shape[1]):
+        for box in range(len(frames) - 1, 0, -1):
+            low, high = np.inf, -np.inf
+            if box < first_leaf:
+                low = min(frames[2 * box, axis, _LOW], frames[2 * box + 1, axis, _LOW])
+                high = max(frames[2 * box, axis, _HIGH], frames[2 * box + 1, axis, _HIGH])
+            else:
+                start = (box - first_leaf) * LEAF
+                for j in range(start, min(start + LEAF, len(targets))):
+                    leaves[j // LEAF, axis, j - start] = targets[j, axis]
+                    low, high = min(low, targets[j, axis]), max(high, targets[j, axis])
+            frames[box, axis, _LOW], frames[box, axis, _HIGH] = low, high
+
+
+@inner
+def _fit_slopes(search: Search, boxes: Boxes, box: int, start: int, stop: int) -> None:
+    """Regress the potential on one axis after another, over a few of the box's points."""
+    y, rest, step = search.targets, boxes.squares, (stop - start + LEAF - 1) // LEAF
+    count = (stop - start + step - 1) // step
+    for k in range(count):
+        rest[k] = search.potential[start + k * step] - search.potential[start]
+    for axis in range(y.shape[1]):
+        mean = spread = moment = 0.0
+        for k in range(count):
+            mean += y[start + k * step, axis]
+        mean /= count
+        for k in range(count):
+            spread += (y[start + k * step, axis] - mean) ** 2
+            moment += (y[start + k * step, axis] - mean) * rest[k]
+        slope = moment / spread if abs(moment / spread) < 1e150 else 0.0
+        for k in range(count):
+            rest[k] -= slope * (y[start + k * step, axis] - mean)
+        boxes.frames[box, axis, _SLOPE] = slope
+
+
+@inner
+def _fit_floors(search: Search, boxes: Boxes, box: int, start: int, stop: int) -> None:
+    frames, least, offset = boxes.frames, np.inf, np.inf
+    for j in range(start, stop):
+        height = search.potential[j]
+        least = min(least, height)
+        for axis in range(frames.shape[1]):
+            height -= frames[box, axis, _SLOPE] * (
+                search.targets[j, axis] - frames[box, axis, _LOW]
+            )
+        offset = min(offset, height)
+    size = abs(offset)
+    for axis in range(frames.shape[1]):
+        width = frames[box, axis, _HIGH] - frames[box, axis, _LOW]
+        size += (abs(frames[box, axis, _SLOPE]) + search.c) * width
+    boxes.floors[box, _LEAST] = least
+    boxes.floors[box, _OFFSET] = offset - 1e-14 * size  # Covers the rounding in `_bound`.
+
+
+@kernel
+def _fit_boxes(search: Search, boxes: Boxes) -> None:
+    first, span = len(boxes.frames) // 2, LEAF
+    while first > 1:
+        for k in range((len(search.targets) + span - 1) // span):
+            start, stop = k * span, min((k + 1) * span, len(search.targets))
+            _fit_slopes(search, boxes, first + k, start, stop)
+            _fit_floors(search, boxes, first + k, start, stop)
+        first, span = first // 2, span * 2
+
+
+@inner
+def _bound(search: Search, boxes: Boxes, box: int, i: int, limit: float, d: int) -> float:
+    """A lower bound on the scores in a box: by its least potential, then by its plane."""
+    x, frames, c = search.queries, boxes.frames, search.c
+    near = central = 0.0
+    for axis in range(d):
+        low, high = frames[box, axis, _LOW] - x[i, axis], frames[box, axis, _HIGH] - x[i, axis]
+        near += max(low, -high, 0.0) ** 2
+        central += (low + high) ** 2
+    plain = c * (np.sqrt(near) if search.p == 1 else near) + boxes.floors[box, _LEAST]
+    if plain >= limit:
+        return float(plain)
+    # For p = 1 the cost is at least its tangent at the centre; for p = 2 the axes separate.
+    cost, rise = 0.0, boxes.floors[box, _OFFSET]
+    scale = c / np.sqrt(central + 1e-300) if search.p == 1 else -0.5 / c
+    for axis in range(d):
+        low, high = frames[box, axis, _LOW] - x[i, axis], frames[box, axis, _HIGH] - x[i, axis]
+        slope = frames[box, axis, _SLOPE]
+        width = frames[box, axis, _HIGH] - frames[box, axis, _LOW]
+        if search.p == 1:
+            tangent = scale * (low + high)
+            cost += tangent * low
+            rise += min((tangent + slope) * width, 0.0)
+        else:
+            step = min(max(scale * slope - low, 0.0), width)
+            cost += c * (low + step) ** 2
+            rise += slope * step
+    tilted = cost * (1 - 1e-14) + rise
+    return float(tilted if tilted > plain else plain)
+
+
+@inner
+def _measure_leaf(x: Array, i: int, boxes: Boxes, leaf: int) -> None:
+    leaves, squares = boxes.leaves, boxes.squares
+    first, last = x[i, 0], x[i, -1]
+    axes = x.shape[1]
+    share = 1.0 if axes > 1 else 0.0
+    for k in range(len(squares)):
+        step = (leaves[leaf, axes - 1, k] - last) * share
+        squares[k] = (leaves[leaf, 0, k] - first) ** 2 + step**2
+    for axis in range(1, axes - 1):
+        own = x[i, axis]
+        for k in range(len(squares)):
+            squares[k] += (leaves[leaf, axis, k] - own) ** 2
+
+
+@kernel
+def _search_boxes(search: Search, boxes: Boxes, lists: Shortlists, start: int) -> int:
+    """Serve queries from `start` on, and return the first that is left for the next call."""
+    stack, bounds, first_leaf, work = boxes.stack, boxes.bounds, len(boxes.frames) // 2, 0
+    d = search.queries.shape[1]
+    for i in range(start, len(search.queries)):
+        if work * LEAF * d > _SLICE:
+            return i
+        limit, place = _seed(search, lists, i)
+        stack[0], bounds[0], depth = 1, -np.inf, 1
+        while depth:
+            depth -= 1
+            box, bar = stack[depth], limit - search.slack
+            if bounds[depth] >= bar:
+                continue
+            work += 1
+            if box >= first_leaf:
+                _measure_leaf(search.queries, i, boxes, box - first_leaf)
+                first = (box - first_leaf) * LEAF
+                limit, place = _scan(search, lists, i, first, boxes.squares, limit, place)
+                continue
+            if d == 2:  # The same calls, but the compiler unrolls this copy.
+                left = _bound(search, boxes, 2 * box, i, bar, np.int64(2))
+                right = _bound(search, boxes, 2 * box + 1, i, bar, np.int64(2))
+            else:
+                left = _bound(search, boxes, 2 * box, i, bar, d)
+                right = _bound(search, boxes, 2 * box + 1, i, bar, d)
+            nearer = 2 * box + (right < left)
+            stack[depth], bounds[depth] = nearer ^ 1, max(left, right)
+            depth += max(left, right) < bar
+            stack[depth], bounds[depth] = nearer, min(left, right)
+            depth += 1
+        _note_best(search, lists, i)
+    return len(search.queries)
+
+
+@kernel
+def _search_products(
+    search: Search,
+    lists: Shortlists,
+    start: int,
+    products: NDArray[np.float32],
+    norms: tuple[Array, Array],
+    unit: float,
+    squares: Array,
+) -> None:
+    for row in range(len(products)):
+        i = start + row
+        limit, place = _seed(search, lists, i)
+        own = norms[0][i]
+        for first in range(0, products.shape[1], LEAF):
+            for k in range(len(squares)):
+                j = np.uint64(first + k)
+                squares[k] = (own + norms[1][j] - 2.0 * products[row, j]) * unit * unit
+            limit, place = _scan(search, lists, i, first, squares, limit, place)
+        _note_best(search, lists, i)
+
+
+@kernel
+def _cost_lists(queries: Array, targets: Array, c: float, p: int, lists: Shortlists) -> None:
+    for i in range(len(queries)):
+        for k in range(lists.costs.shape[1]):
+            lists.costs[i, k] = _cost(queries, i, targets, np.int64(lists.partners[i, k]), c, p)
+
+
+@kernel
+def _bequeath(
+    lists: Shortlists, potential: Array, targets: int, heirs: NDArray[np.uint32], scores: Array
+) -> None:
+    length = len(scores)
+    copies, halves = 1 + (len(heirs) > len(lists.best)), 1 + (targets > len(potential))
+    for i in range(len(lists.best)):
+        for k in range(length):
+            scores[k] = lists.costs[i, k] + potential[lists.partners[i, k]]
+        for k in range(length):
+            rank = 0
+            for other in range(length):
+                rank += (scores[other] < scores[k]) | ((scores[other] == scores[k]) & (other < k))
+            for place in range(halves * rank, min(halves * rank + halves, length)):
+                heir = min(halves * lists.partners[i, k] + place % halves, targets - 1)
+                heirs[copies * i, place] = heirs[
+                    min(copies * i + copies, len(heirs)) - 1, place
+                ] = heir
+
+
+def _padded(count: int) -> int:
+    return -(-count // LEAF) * LEAF
+
+
+class _BoxFinder:
+    def __init__(self, targets: Array) -> None:
+        count, d = _padded(len(targets)) // LEAF, targets.shape[1]
+        size = 2 << (count - 1).bit_length()
+        leaves, frames = np.zeros((count, d, LEAF)), np.zeros((size, d, 3))
+        _frame_boxes(targets, leaves, frames)
+        scratch = np.empty(LEAF), np.empty(64, np.int64), np.empty(64)
+        self.boxes = Boxes(leaves, frames, np.full((size, 2), np.inf), *scratch)
+
+    def run(self, search: Search, lists: Shortlists) -> None:
+        _fit_boxes(search, self.boxes)
+        start = 0
+        while start < len(search.queries):
+            start = _search_boxes(search, self.boxes, lists, start)
+
+
+class _ProductFinder:
+    def __init__(self, queries: Array, targets: Array) -> None:
+        centre = np.median(targets[:: len(targets) // 64 + 1], axis=0)
+        top = max(np.abs(points - centre).max() for points in (queries, targets))
+        self.unit = max(float(np.ldexp(1.0, np.frexp(top)[1] - 50)), 1e-300)
+        self.queries = ((queries - centre) / self.unit).astype(np.float32)
+        self.targets = np.zeros((_padded(len(targets)), targets.shape[1]), np.float32)
+        self.targets[: len(targets)] = (targets - centre) / self.unit
+        self.norms = self._shrunk_norms(self.queries), self._shrunk_norms(self.targets)
+
+    @staticmethod
+    def _shrunk_norms(points: NDArray[np.float32]) -> Array:
+        """Squared norms, less all that rounding and underflow can add to a squared distance."""
+        d = points.shape[1]
+        norms: Array = np.einsum("ij,ij->i", points, points, dtype=np.float64)
+        return norms * (1 - (d + 8) * 2.0**-23) - d * 2.0**-90
+
+    def run(self, search: Search, lists: Shortlists) -> None:
+        rows, squares = max(_BLOCK // len(self.targets), 16), np.empty(LEAF)
+        for start in range(0, len(self.queries), rows):
+            products = self.queries[start : start + rows] @ self.targets.T
+            _search_products(search, lists, start, products, self.norms, self.unit, squares)
+
+
+class Pricer:
+    """Keeps a shortlist of targets for each query. Both should be in k-d order, for speed."""
+
+    def __init__(
+        self,
+        queries: Array,
+        targets: Array,
+        c: float,
+        p: int,
+        partners: NDArray[np.uint32],
+        costs: Array,
+    ) -> None:
+        self.lists = Shortlists(partners, costs, np.empty(len(queries)))
+        self._fixed = queries, targets, np.full(_padded(len(targets)), np.inf), c, p
+        self._seeded = False
+        screened = targets.shape[1] >= SCREENING_DIMENSION
+        self._finder = _ProductFinder(queries, targets) if screened else _BoxFinder(targets)
+
+    def recall(self) -> None:
+        """Take the partners that are in the shortlists already, and work out their costs."""
+        queries, targets, _, c, p = self._fixed
+        _cost_lists(queries, targets, c, p, self.lists)
+        self._seeded = True
+
+    def bequeath(self, potential: Array, targets: int, heirs: NDArray[np.uint32]) -> None:
+        """Fill the next level's shortlists with the halves of each cluster's best partners."""
+        _bequeath(self.lists, potential, targets, heirs, np.empty(heirs.shape[1]))
+
+    def update(self, potential: Array, slack: float = 0.0) -> Array:
+        """Bring the shortlists up to date, and return each query's least score."""
+        self._fixed[2][: len(potential)] = potential
+        scores = np.empty(self.lists.costs.shape[1])
+        self._finder.run(Search(*self._fixed, slack, self._seeded, scores), self.lists)
+        self._seeded = True
+        return self.lists.best
