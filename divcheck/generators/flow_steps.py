@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from divcheck.divergences import Divergence, W1Proximal
 from divcheck.estimation.result import ConvergenceError
 from divcheck.generators.flow_fields import EnvelopeField, Field, Reading, field_for, parameter_of
-from divcheck.samples import Array, Sample, as_pair
+from divcheck.samples import Array, Sample, as_pair, as_points
 
 _PACE = 0.1  # The share of the objective that a default step sets out to remove.
 
@@ -94,6 +94,7 @@ def init(
     """The state of a flow before its first step."""
     if not isinstance(divergence, Divergence):
         raise ValueError(f"divergence must be like dc.W1Proximal(), got {divergence!r}.")
+    as_points(x0, "x0")  # So that an error uses the name that the caller knows.
     x, target = as_pair(x0, y, x_weights, y_weights)
     state = restore(divergence, x, target, settings or Settings(), Clock())
     return replace(state, clock=Clock(first=state.objective, least=state.objective))

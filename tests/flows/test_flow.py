@@ -241,7 +241,7 @@ def test_damaged_and_newer_files_are_refused(tmp_path):
         ({"anneal": "fast"}, "anneal must"),
         ({"anneal": "representer"}, "recession is finite"),
         ({"anneal_steps": 3}, "needs a number"),
-        ({"x0": [[0, np.nan]]}, "NaN"),
+        ({"x0": [[0, np.nan]]}, "x0 has a NaN"),
         ({"x0": [1, 2]}, "dimension"),
         ({"y_weights": [1]}, "y_weights"),
     ],
