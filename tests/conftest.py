@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from divcheck.cli import main
 
+os.environ["POT_BACKEND_DISABLE_PYTORCH"] = "1"  # POT would import PyTorch in every process.
 matplotlib.use("Agg")
 threadpool_limits(1)  # Test workers already fill the cores.
 
