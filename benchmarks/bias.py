@@ -58,8 +58,8 @@ def errors():
 def coverage():
     """On the line the critic is close to the best, which is the hardest case for the bound."""
     names = ["equal t(3)", "balls, L = 2", "shift 4", "shift 1, KL, L = 0.2 *"]
-    rows = pd.DataFrame(row for name in names for row in measure(name, 1, 400, 200))
-    show("200 runs each, d = 1, n = 400", rows.groupby("pair", sort=False).mean())
+    rows = pd.DataFrame(row for name in names for row in measure(name, 1, 400, 100))
+    show("100 runs each, d = 1, n = 400", rows.groupby("pair", sort=False).mean())
 
 
 if __name__ == "__main__":

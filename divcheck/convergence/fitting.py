@@ -118,12 +118,14 @@ def conclude(low: float, high: float, bound: float) -> tuple[str, str]:
     slack = min(0.07, abs(bound) / 4)
     if low > bound + slack:
         if high >= 0:
-            return SLOWER, "the error is not seen to fall at all"
+            return SLOWER, "the error may not be falling at all"
         return SLOWER, f"the interval is more than {slack:.2g} above {bound:.3f}"
     if high > bound / 2:
         return NOISY, "the interval admits the bound and half its rate; add replicates or sizes"
     if high < bound:
         return CONSISTENT, "the error falls faster than the bound requires"
+    if low <= bound:
+        return CONSISTENT, f"the interval contains {bound:.3f}"
     return CONSISTENT, f"the interval comes within {slack:.2g} of {bound:.3f}"
 
 

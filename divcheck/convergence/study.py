@@ -60,15 +60,19 @@ def _statistic(asked: str | None, estimable: Verdict) -> tuple[str, list[str]]:
     return asked or "mean", []
 
 
-def _notes_on_changes(design: Design) -> list[str]:
+def _notes(design: Design) -> list[str]:
+    notes = []
+    if isinstance(design.p, Rows) or isinstance(design.q, Rows):
+        notes.append("Rows are taken as independent, and conditions are judged by estimated tails.")
     if not design.changes:
-        return []
+        return notes
     why = "The true value is not known"
     if design.vary != "both":
         why = "The error levels off at the part due to the fixed sample"
     return [
+        *notes,
         f"{why}, so the slope is that of the change in the value from 1/{SHRINK} of the rows to "
-        "all of them. If the values converge, they do so at that rate."
+        "all of them. If the values converge, they do so at that rate.",
     ]
 
 
@@ -155,6 +159,6 @@ def rate_study(
         statistic=statistic,
         rate=sample_complexity(*question, d=d),
         paper_rate=sample_complexity(*question, d=d, paper_only=True),
-        notes=(*notes, *_notes_on_changes(design)),
+        notes=(*notes, *_notes(design)),
         readings=_collect(design, None if store is None else Path(store), jobs, cluster, progress),
     )

@@ -55,7 +55,7 @@ class Debiased:
         """The parts that tell the user something, which may be none."""
         parts = []
         if self.corrected is not None:
-            decimals = math.ceil(-math.log10(self.margin / 3))
+            decimals = math.ceil(-math.log10(self.margin / 10))
             value, margin = (round(x, decimals) for x in (self.corrected, self.margin))
             parts.append(f"about {value:g} ± {margin:g} without the sample-size bias")
         if self.lower_bound > 0:
@@ -152,10 +152,13 @@ def debias(
     bias, doubt = _bias(divergence, a, b, float(quarters.mean()) - plug_in, rng)
     held_out, lower_bound = _split(divergence, a, b, level, rng)
     best, noise = max(plug_in - bias, held_out, lower_bound), _noise(quarters)
+    margin = 2 * math.hypot(noise, doubt, _MODEL_ERROR * (plug_in - best))
+    # However erratic the floor is, the truth lies between the bound and about the plug-in.
+    widest = max(best - lower_bound, abs(plug_in - best) + 2 * noise)
     return Debiased(
         plug_in=plug_in,
         corrected=best if plug_in - best > noise else None,
-        margin=2 * math.hypot(noise, doubt, _MODEL_ERROR * (plug_in - best)),
+        margin=min(margin, widest),
         lower_bound=lower_bound,
         level=level,
         held_out=held_out,

@@ -113,6 +113,13 @@ def test_few_rows_in_many_dimensions_get_a_margin_that_admits_it():
     assert sum(result.corrected <= result.margin for result in results) >= 7
 
 
+def test_a_heavy_second_sample_does_not_blow_up_the_margin():
+    x, y = Normal(d=2).sample(300, rng=0), StudentT(d=2, nu=1).sample(300, rng=1)
+    result = debias(dc.W2Proximal(), x, y)
+    truth = dc.integrate(dc.W2Proximal(), Normal(d=2), StudentT(d=2, nu=1)).value
+    assert abs(result.value - truth) <= result.margin <= result.plug_in
+
+
 def test_sorted_rows_do_no_harm():
     x, y = shifted(500, 3, 0)
     x[::2, 0], x[1::2, 0] = np.sort(x[:, 0]).reshape(2, -1)
