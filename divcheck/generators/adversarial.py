@@ -9,7 +9,6 @@ from divcheck.generators.training import Task, Training
 
 _POOL_LIFE = 25  # Steps between fresh pools of latent points.
 _CRITIC_STEPS = 5
-_GENERATOR_PACE = 0.1  # Against a network critic, which must keep ahead of it.
 
 
 def generate(network: Network, latent: Floats) -> Floats:
@@ -45,5 +44,5 @@ def train_gan(task: Task) -> Training:
         latent = prior.sample(settings.batch, rng)
         field = Field(network, latent)
         field.backward(critic_slopes(critic.network, latent + field.vectors))
-        optimiser.step(_GENERATOR_PACE * rate)
+        optimiser.step(rate)
         yield [network]

@@ -7,7 +7,6 @@ from typing import Literal, Self
 import numpy as np
 
 from divcheck.generators.margins import Margin
-from divcheck.generators.network import Floats
 from divcheck.samples import Array
 
 Squeeze = Literal["none", "radius", "columns"]
@@ -17,29 +16,6 @@ def radii(points: Array) -> Array:
     """Euclidean norms, also where their squares overflow."""
     lengths: Array = np.hypot.reduce(points, axis=1, initial=0.0)
     return lengths
-
-
-@dataclass(frozen=True)
-class Prior:
-    """An isotropic law: Gaussian, or with a Gamma radius if `shape` is given."""
-
-    d: int
-    scale: float = 1.0
-    shape: float | None = None
-
-    @classmethod
-    def matching(cls, points: Array) -> Self:
-        """The Gamma radius with the mean and variance of the points' radii."""
-        lengths = radii(points)
-        mean = float(lengths.mean())
-        shape = mean**2 / max(float(lengths.var()), 1e-4 * mean**2)
-        return cls(points.shape[1], mean / shape, shape)
-
-    def sample(self, n: int, rng: np.random.Generator) -> Floats:
-        points = rng.standard_normal((n, self.d))
-        if self.shape is not None:
-            points *= (rng.standard_gamma(self.shape, n) / radii(points))[:, None]
-        return (self.scale * points).astype(np.float32)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from divcheck.generators.coordinates import Coordinates, Prior
+from divcheck.generators.coordinates import Coordinates
 from divcheck.generators.margins import Margin
 from divcheck.generators.models import find_model
 from divcheck.generators.network import Floats, Network
+from divcheck.generators.priors import Prior, Rein
 from divcheck.generators.training import Settings
 from divcheck.progress import progress_bar
 from divcheck.samples import Array, Seed
@@ -51,6 +52,10 @@ class Generator:
         model, random = find_model(self.name), np.random.default_rng(rng)
         shape = model.shape(self.prior.d, self.settings.width)
         networks = [Network(shape, row) for row in self.weights]
+
+        def push(latent: Floats) -> Floats:
+            return model.push(networks, latent, self.prior, self.settings, random)
+
         points = np.empty((n, self.d))
         with (
             progress_bar(n, "sample", progress) as bar,
@@ -59,7 +64,7 @@ class Generator:
         ):
             for start in range(0, n, _CHUNK):
                 latent = self.prior.sample(min(_CHUNK, n - start), random)
-                pushed = model.push(networks, latent, self.prior, self.settings, random)
+                pushed = self.prior.rein.carry(latent, push) if self.prior.rein else push(latent)
                 points[start : start + _CHUNK] = self.coordinates.decode(pushed.astype(np.float64))
                 bar.update(len(latent))
         if lost := np.count_nonzero(~np.isfinite(points).all(axis=1)):
@@ -120,12 +125,13 @@ def load_generator(path: str | os.PathLike[str]) -> Generator:
 
 
 def _assemble(header: dict[str, Any], archive: dict[str, Any]) -> Generator:
+    rein = header["prior"]["rein"]
     generator = Generator(
         name=header["model"],
         columns=tuple(map(str, header["columns"])),
         n=int(header["n"]),
         settings=Settings(**header["settings"]),
-        prior=Prior(**header["prior"]),
+        prior=Prior(**header["prior"] | {"rein": rein and Rein(**rein)}),
         coordinates=Coordinates(
             margins=tuple(Margin(**margin) for margin in header["margins"]),
             squeeze=header["squeeze"],

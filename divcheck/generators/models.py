@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from divcheck.generators import adversarial, continuous, diffusion, particles
-from divcheck.generators.coordinates import Prior, radii
+from divcheck.generators.coordinates import radii
 from divcheck.generators.critics import NetworkCritic, critic_slopes
 from divcheck.generators.network import Field, Floats, Network, Shape
+from divcheck.generators.priors import Prior
 from divcheck.generators.training import Settings, Task, Training
 from divcheck.samples import Array
 

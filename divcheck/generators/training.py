@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from divcheck.generators.coordinates import Prior
 from divcheck.generators.network import Floats, Network
+from divcheck.generators.priors import Prior
 
 _LIMITS = {"batch": 100_000, "width": 1024, "moves": 10_000, "steps": 10**9}
 
