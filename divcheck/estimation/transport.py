@@ -43,6 +43,18 @@ class _Spread:
         """Whether `labels` names every distinct point exactly once."""
         return np.array_equal(np.sort(labels), np.arange(len(self.side.mass)))
 
+    def is_left_by(self, later: "_Spread", order: Indices) -> bool:
+        """Whether most points have moved past their neighbours, which are next in k-d order.
+
+        A cold start is then the faster.
+        """
+        places = np.arange(0, len(order) - 1, 2 * (len(order) // 256 + 1))
+        own, beside = (self.side.representatives[order[at]] for at in (places, places + 1))
+        points = self.sample.points
+        moves = np.abs(later.sample.points[own] - points[own]).max(axis=1)
+        gaps = np.abs(points[beside] - points[own]).max(axis=1)
+        return bool(2 * np.count_nonzero(moves > 3 * gaps) > len(places))
+
     def divide(self, amounts: Array) -> Array:
         """Share out amounts that are given per distinct point."""
         return (amounts[self.labels].T * self.shares).T
@@ -79,8 +91,10 @@ class TransportSolution:
     def plan(self) -> Any:
         from scipy.sparse import csr_array
 
-        rows, cols, flows = (part[self._outcome.plan.flows > 0] for part in self._outcome.plan)
-        rows, arcs, flows = self._x.divide_arcs(rows, flows)
+        rows, cols, flows = self._outcome.plan
+        used = flows > 0
+        cols = cols[used]
+        rows, arcs, flows = self._x.divide_arcs(rows[used], flows[used])
         cols, arcs, flows = self._y.divide_arcs(cols[arcs], flows)
         shape = len(self._x.labels), len(self._y.labels)
         return csr_array((flows, (rows[arcs], cols)), shape=shape)
@@ -118,6 +132,10 @@ class TransportSolution:
         sources, sinks = (new.labels[old.side.representatives] for old, new in pairs)
         plan, layout = self._outcome.plan, self._outcome.layout
         rows, cols = sources[plan.rows], sinks[plan.cols]
+        if layout is not None and (
+            self._x.is_left_by(x, layout.sources) or self._y.is_left_by(y, layout.sinks)
+        ):
+            return None
         if layout is not None and x.is_matched_by(sources) and y.is_matched_by(sinks):
             layout = Layout(sources[layout.sources], sinks[layout.sinks], layout.partners)
             return Start(Plan(rows, cols, plan.flows), layout)

@@ -121,6 +121,32 @@ def test_a_shifted_lattice_does_not_cycle(divergence):
     assert 0.9 < result.value / (divergence.c * 3**divergence.p) <= 1 + 1e-6
 
 
+@pytest.mark.parametrize("far", [1e100, 1e300])
+def test_a_shared_outlier_leaves_the_near_points_their_accuracy(far):
+    """Both outliers stay put, so it does not matter how far out they are."""
+    x, y = pair(40)
+    near, distant = (
+        dc.estimate(dc.W1Proximal(), np.vstack([x, [place, 0]]), np.vstack([y, [place, 0]]))
+        for place in (1e6, far)
+    )
+    assert_overlap(near, distant)
+
+
+@pytest.mark.parametrize("alpha", [2, 3])
+def test_a_light_outlier_with_a_huge_potential_does_not_blur_the_rest(alpha):
+    x, y = (np.vstack([points, [1e15, 0]]) for points in pair(12))
+    assert_certified(dc.W2Proximal(alpha, 1), x, y, [1] * 12 + [1e-29], [1] * 12 + [1e-200])
+
+
+def test_distant_samples_take_few_rounds():
+    """Nearly all mass crowds onto a few sinks, and a sweep moves only a few sources."""
+    x, y = np.random.default_rng(0).normal(size=(2, 1200, 2))
+    result = dc.estimate(dc.W2Proximal(2, 0.025), x, y + 8e4, max_iter=15)
+    nearest = 0.025 * cdist(x, y + 8e4, "sqeuclidean").min(axis=1).mean()
+    assert nearest <= result.upper
+    assert result.lower <= nearest + 1200 / 2  # The most that D_2 can be.
+
+
 def test_points_on_a_slanted_line_give_the_value_on_the_line():
     x, y = pair(1500, d=1)
     direction = np.array([0.6, 0.8])

@@ -93,7 +93,8 @@ def marginal(ends: Indices, flows: Array, count: int) -> Array:
     """The total flow at each of `count` nodes, to the last digit."""
     sums = np.zeros((2, count))
     _rescale(ends, flows, np.empty(0), sums)
-    return sums[0]
+    totals: Array = sums[0]
+    return totals
 
 
 def fit_marginal(ends: Indices, flows: Array, totals: Array) -> None:
@@ -141,6 +142,13 @@ def _blur(problem: Problem) -> float:
     return (problem.d / 2 + 4) * EPSILON
 
 
+def _underflow(problem: Problem) -> float:
+    """What a cost can lose where squares underflow."""
+    if problem.d == 1 and problem.p == 1:
+        return 0.0
+    return float(problem.c * (problem.d * 2e-323) ** (problem.p / 2))
+
+
 def shade(problem: Problem, g: Array) -> Array:
     """The potential to price with: inside the domain of f*, and raised by its rounding error.
 
@@ -156,6 +164,7 @@ def shade(problem: Problem, g: Array) -> Array:
 def lower_bound(problem: Problem, g: Array, best: Array) -> Bound:
     """The dual value of a shaded potential g, given each source's least score under it."""
     value, allowance = _dual(best, problem.v, g, problem.w, problem.alpha, _blur(problem))
+    allowance += _underflow(problem)
     return Bound(value, allowance) if value - allowance > -np.inf else Bound(0.0, 0.0)
 
 
@@ -189,7 +198,7 @@ def upper_bound(problem: Problem, plan: Plan, costs: Array, kept: Array) -> Boun
     if not value < np.inf or (staying > 0 and alpha >= 1):
         return Bound(np.inf, 0.0)
     rounding = _blur(problem) + 8 * _DRIFT
-    bound = Bound(value, allowance + rounding * value)
+    bound = Bound(value, allowance + rounding * value + _underflow(problem))
     if entropy + allowance < 1e-24 and staying == 0:
         # With costs this small, the rounding in eta is cheaper to move than to pay f for.
         repair = (float(np.abs(eta - w).sum()) + _DRIFT) * _dearest_arc(problem)

@@ -12,14 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from divcheck.samples import Array
-from divcheck.solvers.compiling import inner, kernel
+from divcheck.solvers.compiling import inner, kernel, signed, unsigned
 
 Nodes = NDArray[np.uint32]  # Unsigned, so that following a link needs no test for wrap-around.
 _HUGE = 1e300
 _BLOCK = 8  # Nodes whose best offer makes one pivot.
 _BATCH = 32  # Small trees are taken together, until they have this many nodes.
 _PASSES = 8
-_SLICE = 1 << 22  # Nodes that a call may handle before Python gets to see Ctrl-C.
+_SLICE = 1 << 28  # Work between chances for Python to see Ctrl-C, in shifts of a potential.
+_VISIT = 16  # The work of pricing or settling a node.
 
 
 class Forest(NamedTuple):
@@ -70,7 +71,7 @@ def _sign(forest: Forest, node: int) -> float:
 @inner
 def _list_subtree(forest: Forest, top: int, shift: float) -> None:
     """Take a subtree out of its ring and into `spare`, shifting its potentials."""
-    node = np.uint32(top)
+    node = unsigned(top)
     for k in range(forest.size[top]):
         forest.spare[k], forest.place[node] = node, k
         forest.potential[node] += shift
@@ -86,16 +87,16 @@ def _regraft(forest: Forest, top: int, entry: int, host: int, flow: float, cost:
     _list_subtree(forest, top, level - forest.potential[entry])
     forest.potential[entry] = level
     node, tail, resume = entry, host, forest.after[host]
-    done_from = done_to = np.int64(forest.place[entry] + forest.size[entry])
+    done_from = done_to = signed(forest.place[entry] + forest.size[entry])
     while True:  # Each old ancestor brings what lies before and after the part already done.
-        start = np.int64(forest.place[node])
+        start = signed(forest.place[node])
         stop = start + forest.size[node]
         _link(forest, tail, node)
-        tail = np.int64(order[done_from - 1])
+        tail = signed(order[done_from - 1])
         if done_to < stop:
             _link(forest, tail, order[done_to])
-            tail = np.int64(order[stop - 1])
-        above = np.int64(forest.parent[node])
+            tail = signed(order[stop - 1])
+        above = signed(forest.parent[node])
         forest.parent[node], forest.size[node] = host, count - (done_to - done_from)
         forest.flow[node], flow = flow, forest.flow[node]
         forest.cost[node], cost = cost, forest.cost[node]
@@ -108,7 +109,7 @@ def _regraft(forest: Forest, top: int, entry: int, host: int, flow: float, cost:
 @inner
 def _root(forest: Forest, node: int) -> int:
     while forest.parent[node] != node:
-        node = np.int64(forest.parent[node])
+        node = signed(forest.parent[node])
     return node
 
 
@@ -120,12 +121,12 @@ def _push(forest: Forest, node: int, apex: int, flow: float, top: int, moved: in
         forest.flow[node] -= _sign(forest, node) * flow
         forest.size[node] += moved if top < 0 else gain
         gain = moved if node == top else gain
-        node = np.int64(forest.parent[node])
+        node = signed(forest.parent[node])
 
 
 @inner
-def _pivot(forest: Forest, source: int, sink: int, cost: float) -> None:
-    """Bring in an arc, which either closes a cycle or joins two trees."""
+def _pivot(forest: Forest, source: int, sink: int, cost: float) -> int:
+    """Bring in an arc, which closes a cycle or joins two trees. Returns how many nodes move."""
     parent, size, flow = forest.parent, forest.size, forest.flow
     left, right, left_top, right_top = source, sink, source, sink
     left_flow = right_flow = np.inf
@@ -135,27 +136,29 @@ def _pivot(forest: Forest, source: int, sink: int, cost: float) -> None:
                 break
             if (left < forest.sources) & (flow[left] < left_flow):
                 left_flow, left_top = flow[left], left
-            left = np.int64(parent[left])
+            left = signed(parent[left])
         else:
             if parent[right] == right:
                 break
             if (right >= forest.sources) & (flow[right] <= right_flow):
                 right_flow, right_top = flow[right], right
-            right = np.int64(parent[right])
+            right = signed(parent[right])
     if left == right:
         pushed, on_left = min(left_flow, right_flow), left_flow < right_flow
         top = left_top if on_left else right_top
-        moved = np.int64(size[top])
+        moved = signed(size[top])
         _push(forest, source, left, pushed, top if on_left else -1, -moved if on_left else moved)
         _push(forest, sink, left, -pushed, -1 if on_left else top, moved if on_left else -moved)
     else:
         pushed, on_left = 0.0, size[left] < size[right]
         top, root = (left, sink) if on_left else (right, source)
-        size[root] += size[top]
+        moved = signed(size[top])
+        size[root] += moved
         while parent[root] != root:
-            root = np.int64(parent[root])
-            size[root] += size[top]
+            root = signed(parent[root])
+            size[root] += moved
     _regraft(forest, top, source if on_left else sink, sink if on_left else source, pushed, cost)
+    return moved
 
 
 @inner
@@ -168,7 +171,7 @@ def _slope(ratio: float, alpha: float) -> float:
 
 @inner
 def _demand(forest: Forest, count: int, shift: float) -> tuple[float, float, float]:
-    """The listed sinks' total demand, its derivative, and the distance to the nearest kink."""
+    """The listed sinks' total demand, its derivative, and how far that line can be trusted."""
     bend, total, rate, clearance = forest.alpha - 1, 0.0, 0.0, np.inf
     for k in range(count):
         g, mass = forest.heights[k] + shift, forest.mass[forest.sinks[k]]
@@ -186,8 +189,19 @@ def _demand(forest: Forest, count: int, shift: float) -> tuple[float, float, flo
 
 
 @inner
-def _blend(forest: Forest, count: int, supply: float, top: float) -> None:
-    """Meet the supply between two sets of demands that no representable shift separates."""
+def _grant(forest: Forest, count: int, step: float) -> None:
+    """Give the listed sinks their demands, after a last small step."""
+    for k in range(count):
+        change = forest.slopes[k] * step if step else 0.0
+        forest.total[forest.sinks[k]] = forest.demands[k] + change
+
+
+@kernel
+def _blend(forest: Forest, count: int, supply: float, low: float, high: float, top: float) -> None:
+    """Meet the supply between the demands at two shifts that no float lies between."""
+    _demand(forest, count, low)
+    _grant(forest, count, 0.0)
+    _demand(forest, count, high)
     least = extra = 0.0
     for k in range(count):
         sink = forest.sinks[k]
@@ -217,44 +231,32 @@ def _balance(forest: Forest, count: int, supply: float, guess: float, ceiling: f
     level = supply / weight - 1 if alpha == 2 else _slope(supply / weight, alpha)
     low = min(level - top - 1e-15 * (abs(level) + abs(top)), ceiling)
     high = min(level - bottom + 1e-15 * (abs(level) + abs(bottom)), ceiling, _HUGE)
-    shift, closing = min(guess, high) if guess > low else low, 0
+    shift = min(guess, high) if guess > low else low
     for attempt in range(300):
         total, rate, clearance = _demand(forest, count, shift)
+        if shift == ceiling and total <= supply:
+            _grant(forest, count, 0.0)
+            return ceiling
         step = (supply - total) / rate
-        if closing == 1:
-            for k in range(count):
-                forest.total[forest.sinks[k]] = forest.demands[k]
-            shift, closing = high, 2
-            continue
-        if closing == 2:
-            _blend(forest, count, supply, top)
-            return low
-        capped = shift == ceiling and total <= supply
-        if capped or (
-            abs(step) <= clearance
-            and shift + step <= ceiling
-            and total < 4 * supply
-            and rate < np.inf
-        ):
-            step = 0.0 if capped else step
-            for k in range(count):
-                change = 0.0 if capped else forest.slopes[k] * step
-                forest.total[forest.sinks[k]] = forest.demands[k] + change
+        trusted = abs(step) <= clearance and total < 4 * supply and rate < np.inf
+        if trusted and shift + step <= ceiling:
+            _grant(forest, count, step)
             return shift + step
         low, high = (shift, high) if total < supply else (low, shift)
         if alpha != 2:
             mean = _slope(total / weight, alpha)
             step = (level - mean) * total / (rate * (1 + (alpha - 1) * mean))
-        closed = high - low <= 4e-16 * abs(high) or attempt == 297
+        closed = high - low <= 4e-16 * abs(high)
         if shift < high == ceiling and (closed or shift + step >= ceiling):
             shift = ceiling
         elif closed:
-            shift, closing = low, 1
+            break
         elif low < shift + step < high and (attempt < 8 or attempt % 2):
             shift += step
         else:
             shift = _midpoint(low, high)
-    return shift
+    _blend(forest, count, supply, low, high, top)
+    return low
 
 
 @inner
@@ -266,8 +268,8 @@ def _midpoint(low: float, high: float) -> float:
 
 
 @inner
-def _sum_costs(forest: Forest, start: int, stop: int) -> tuple[float, float]:
-    """Set a piece's potentials up to a shift, and return that of the highest sink.
+def _sum_costs(forest: Forest, start: int, stop: int, anchor: int) -> tuple[float, float]:
+    """Set a piece's potentials up to a shift, and return that of `anchor` or the highest sink.
 
     Each is a pair, with its rounding error in `slopes`, so that a dear arc near the root does not
     blur cheap ones. For small alpha even very low sinks take mass, and the highest source is used.
@@ -284,23 +286,34 @@ def _sum_costs(forest: Forest, start: int, stop: int) -> tuple[float, float]:
         potential[node], errors[node] = height, error
         if ((height - top) + (error - top_error) > 0) & (node >= first):
             top, top_error = height, error
-    return top, top_error
+    return (top, top_error) if anchor < 0 else (potential[anchor], errors[anchor])
 
 
 @inner
-def _level_piece(forest: Forest, start: int, stop: int) -> None:
+def _better_anchor(forest: Forest, count: int, shift: float) -> int:
+    """The fullest of the listed sinks, if a much larger shift has cost its potential digits."""
+    fullest = forest.sinks[0]
+    for k in range(count):
+        if forest.total[forest.sinks[k]] > forest.total[fullest]:
+            fullest = forest.sinks[k]
+    return signed(fullest) if 1e3 * abs(forest.potential[fullest]) < shift else -1
+
+
+@inner
+def _level_piece(forest: Forest, start: int, stop: int, anchor: int) -> int:
     """Set the potentials and totals of order[start:stop] as if flows could have either sign.
 
-    Leaves in `demands` what each node has to get rid of.
+    Leaves in `demands` what each node has to get rid of. Returns a better anchor, or -1.
     """
     potential, root = forest.potential, forest.order[start]
     if stop - start == 1:
         potential[root] = forest.cap if root < forest.sources else forest.floor
         forest.total[root] = 0.0
-        return
+        return -1
     guess = potential[root]
-    top, top_error = _sum_costs(forest, start, stop)
-    count, supply, peak, keeper = 0, 0.0, -np.inf, root
+    top, top_error = _sum_costs(forest, start, stop, anchor)
+    count = signed(0)
+    supply, peak, keeper = 0.0, -np.inf, root
     for k in range(start, stop):
         node = forest.order[k]
         is_source = node < forest.sources
@@ -321,6 +334,7 @@ def _level_piece(forest: Forest, start: int, stop: int) -> None:
         node = forest.order[k]
         potential[node] += shift
         forest.demands[node] = _sign(forest, node) * forest.total[node]
+    return _better_anchor(forest, count, shift) if shift > 100 else -1
 
 
 @inner
@@ -376,7 +390,7 @@ def _queue_parts(forest: Forest, start: int, stop: int, pending: int) -> int:
             at = forest.starts[pending] = free
             free, pending = free + size[node], pending + 1
         else:
-            at = np.int64(forest.place[parent[node]])
+            at = signed(forest.place[parent[node]])
             forest.place[parent[node]] += size[node]
         order[at], forest.place[node] = node, at + 1
     return pending
@@ -405,13 +419,13 @@ def _close_piece(forest: Forest, start: int, stop: int) -> None:
 @inner
 def _list_piece(forest: Forest, root: int, start: int) -> None:
     for k in range(start, start + forest.size[root]):
-        forest.order[k], root = root, np.int64(forest.after[root])
+        forest.order[k], root = root, signed(forest.after[root])
 
 
 @inner
 def _reroot(forest: Forest, start: int, centre: int) -> None:
     """Give the piece at `start` another root."""
-    root, host = np.int64(forest.order[start]), len(forest.mass)  # The host is a spare node.
+    root, host = signed(forest.order[start]), len(forest.mass)  # The host is a spare node.
     for k in range(start + 1, start + forest.size[root]):
         _link(forest, forest.order[k - 1], forest.order[k])
     _link(forest, forest.order[start + forest.size[root] - 1], root)
@@ -437,21 +451,29 @@ def _best_root(forest: Forest, start: int, stop: int) -> int:
             node if forest.total[node] > most else heaviest,
             max(most, forest.total[node]),
         )
-    return np.int64(centre if forest.total[centre] > 1e-6 * most else heaviest)
+    return signed(centre if forest.total[centre] > 1e-6 * most else heaviest)
 
 
 @kernel
 def _settle(forest: Forest, root: int) -> int:
-    """Solve the problem on one tree's arcs exactly, as an isotonic regression by partitioning."""
-    start = work = np.int64(0)
+    """Solve the problem on one tree's arcs exactly, and return the work done.
+
+    This is an isotonic regression, solved by partitioning: level the piece as a whole, part the
+    nodes that want a higher potential from those that want a lower, and go on with each part.
+    """
+    start = work = signed(0)
     _list_piece(forest, root, start)
-    forest.starts[0], pending = 0, np.int64(1)
+    forest.starts[0], pending = 0, signed(1)
     while pending:
         pending -= 1
-        start = np.int64(forest.starts[pending])
+        start = signed(forest.starts[pending])
         stop = start + forest.size[forest.order[start]]
-        work += stop - start
-        _level_piece(forest, start, stop)
+        work += _VISIT * (stop - start)
+        anchor = signed(-1)
+        for _ in range(2):
+            anchor = _level_piece(forest, start, stop, anchor)
+            if anchor < 0:
+                break
         centre = _best_root(forest, start, stop)
         if centre != forest.order[start]:
             _reroot(forest, start, centre)
@@ -480,31 +502,36 @@ def _best_offer(
     for place in range(start, stop):
         node = offers.batch[place]
         own, sign = forest.potential[node], _sign(forest, node)
-        others = np.uint32(forest.sources * (node < forest.sources))
+        others = unsigned(forest.sources * (node < forest.sources))
         for k in range(offers.costs.shape[1]):
             cost = offers.costs[node, k]
             reduced = cost + sign * (forest.potential[others + offers.partners[node, k]] - own)
             if reduced < least and reduced < -4e-15 * (abs(own) + cost):  # Else it may be rounding.
-                least, chosen, column = reduced, np.int64(node), k
+                least, chosen, column = reduced, signed(node), k
     return least, chosen, column
 
 
 @inner
 def _exchange(
     forest: Forest, offers: Offers, count: int, tolerance: float, cautious: bool
-) -> float:
-    """Pivot once for each block of the batch, and return the sum of mass times violation."""
-    gain = 0.0
+) -> tuple[float, int]:
+    """Pivot once for each block of the batch. Returns the gain and the work.
+
+    The gain sums mass times violation, and is 0 only if there was no pivot.
+    """
+    gain, work = 0.0, 0
     for start in range(0, count, _BLOCK):
         reduced, node, k = _best_offer(forest, offers, start, min(start + _BLOCK, count), tolerance)
         if node >= 0:
             other = offers.partners[node, k] + forest.sources * (node < forest.sources)
-            _pivot(forest, min(node, other), max(node, other), offers.costs[node, k])
+            work += _pivot(forest, min(node, other), max(node, other), offers.costs[node, k])
             forest.stale[node] = True
-            gain += min(-reduced, _HUGE) * min(forest.mass[node], forest.mass[other]) + 1e-320
+            gain += max(min(-reduced, _HUGE) * min(forest.mass[node], forest.mass[other]), 1e-305)
             if cautious:
-                _settle(forest, _root(forest, node))
-    return gain
+                work += _settle(forest, _root(forest, node))
+            if work > _SLICE:
+                break
+    return gain, work + _VISIT * count
 
 
 @inner
@@ -514,7 +541,7 @@ def _add_tree(forest: Forest, offers: Offers, first: int, count: int) -> int:
     while True:
         offers.batch[count] = node
         count, offers.seen[node] = count + (not offers.seen[node]), True
-        node = np.int64(forest.after[node])
+        node = signed(forest.after[node])
         if node == first:
             return count
 
@@ -528,7 +555,7 @@ def sweep(
     Settling costs as much as the tree is large, so it waits until the tree's pivots are done.
     That can undo them. A `cautious` sweep settles after every pivot, and so always descends.
     """
-    gain, work, count = 0.0, 0, np.int64(0)
+    gain, work, count = 0.0, 0, signed(0)
     for first in range(start, len(forest.mass)):
         if not offers.seen[first]:
             count = _add_tree(forest, offers, first, count)
@@ -536,13 +563,13 @@ def sweep(
             continue
         most = 0.0
         for _ in range(_PASSES):
-            found = _exchange(forest, offers, count, tolerance, cautious)
-            gain, most, work = gain + found, max(most, found), work + count
-            if found <= 0.1 * most:
+            found, effort = _exchange(forest, offers, count, tolerance, cautious)
+            gain, most, work = gain + found, max(most, found), work + effort
+            if found <= 0.1 * most or work > 2 * _SLICE:
                 break
         for place in range(count):
             if forest.stale[offers.batch[place]]:
-                work += _settle(forest, _root(forest, np.int64(offers.batch[place])))
+                work += _settle(forest, _root(forest, signed(offers.batch[place])))
         if work > _SLICE:
             return gain, first + 1
         count = 0

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from divcheck.samples import Array
-from divcheck.solvers.compiling import kernel
+from divcheck.solvers.compiling import kernel, signed
 from divcheck.solvers.transport.forest import Forest, settle_stale
 from divcheck.solvers.transport.pricing import arc_costs
 from divcheck.solvers.transport.problem import Indices, Plan, Problem
@@ -28,7 +28,7 @@ def _grow(forest: Forest, plan: Plan, costs: Array, heads: Indices, links: Indic
             end = heads[node]
             if end < 0:
                 forest.size[forest.parent[node]] += forest.size[node]
-                node = np.int64(forest.parent[node])
+                node = signed(forest.parent[node])
                 continue
             heads[node] = links[end]
             other = plan.rows[end // 2] if end % 2 else forest.sources + plan.cols[end // 2]
@@ -71,7 +71,7 @@ def plant(problem: Problem, plan: Plan) -> Forest:
 def _list_arcs(forest: Forest, plan: Plan, costs: Array) -> int:
     count = 0
     for node in range(len(forest.mass)):
-        above = np.int64(forest.parent[node])
+        above = signed(forest.parent[node])
         plan.rows[count], plan.cols[count] = min(node, above), max(node, above) - forest.sources
         plan.flows[count], costs[count] = forest.flow[node], forest.cost[node]
         count += above != node

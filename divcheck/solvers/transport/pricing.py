@@ -12,7 +12,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from divcheck.samples import Array
-from divcheck.solvers.compiling import inner, kernel
+from divcheck.solvers.compiling import inner, kernel, signed
 from divcheck.solvers.transport.problem import Indices
 
 LEAF = 32
@@ -101,7 +101,7 @@ def _seed(search: Search, lists: Shortlists, i: int) -> tuple[float, int]:
     """Start from the query's last shortlist, or else from its neighbour's."""
     for k in range(len(search.scores)):
         if not search.seeded:
-            j = np.int64(lists.partners[i - 1, k]) if i else k % len(search.targets)
+            j = signed(lists.partners[i - 1, k]) if i else k % len(search.targets)
             lists.partners[i, k] = j
             lists.costs[i, k] = _cost(search.queries, i, search.targets, j, search.c, search.p)
         search.scores[k] = lists.costs[i, k] + search.potential[lists.partners[i, k]]
@@ -116,14 +116,14 @@ def _scan(
     hits, reach, linear = 0, 1 / search.c, search.p == 1
     for k in range(len(squares)):
         room = (limit - search.potential[np.uint64(first + k)]) * reach
-        hits |= np.int64(squares[k] < (room * abs(room) if linear else room)) << k
+        hits |= signed(squares[k] < (room * abs(room) if linear else room)) << k
     if hits == 0:
         return limit, place
     for k in range(len(search.scores)):
-        listed = np.int64(lists.partners[i, k]) - first
-        hits &= ~(np.int64(0 <= listed < LEAF) << (listed & 63))
+        listed = signed(lists.partners[i, k]) - first
+        hits &= ~(signed(0 <= listed < LEAF) << (listed & 63))
     while hits:
-        k = trailing_zeros(hits)
+        k = trailing_zeros(hits)  # type: ignore[call-arg]
         hits &= hits - 1
         room = (limit - search.potential[first + k]) * reach
         if squares[k] < (room * abs(room) if linear else room):
@@ -271,8 +271,8 @@ def _search_boxes(search: Search, boxes: Boxes, lists: Shortlists, start: int) -
                 limit, place = _scan(search, lists, i, first, boxes.squares, limit, place)
                 continue
             if d == 2:  # The same calls, but the compiler unrolls this copy.
-                left = _bound(search, boxes, 2 * box, i, bar, np.int64(2))
-                right = _bound(search, boxes, 2 * box + 1, i, bar, np.int64(2))
+                left = _bound(search, boxes, 2 * box, i, bar, signed(2))
+                right = _bound(search, boxes, 2 * box + 1, i, bar, signed(2))
             else:
                 left = _bound(search, boxes, 2 * box, i, bar, d)
                 right = _bound(search, boxes, 2 * box + 1, i, bar, d)
@@ -311,7 +311,7 @@ def _search_products(
 def _cost_lists(queries: Array, targets: Array, c: float, p: int, lists: Shortlists) -> None:
     for i in range(len(queries)):
         for k in range(lists.costs.shape[1]):
-            lists.costs[i, k] = _cost(queries, i, targets, np.int64(lists.partners[i, k]), c, p)
+            lists.costs[i, k] = _cost(queries, i, targets, signed(lists.partners[i, k]), c, p)
 
 
 @kernel
@@ -369,7 +369,9 @@ class _ProductFinder:
         """Squared norms, less all that rounding and underflow can add to a squared distance."""
         d = points.shape[1]
         norms: Array = np.einsum("ij,ij->i", points, points, dtype=np.float64)
-        return norms * (1 - (d + 8) * 2.0**-23) - d * 2.0**-90
+        norms *= 1 - (d + 8) * 2.0**-23
+        norms -= d * 2.0**-90
+        return norms
 
     def run(self, search: Search, lists: Shortlists) -> None:
         rows, squares = max(_BLOCK // len(self.targets), 16), np.empty(LEAF)

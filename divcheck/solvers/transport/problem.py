@@ -113,7 +113,7 @@ def _exponent(x: Array, y: Array, c: float, p: int) -> int:
     # A cost is the root of a square, which has half the range: put that range under the top.
     if -50 < top + natural < 100:
         return natural
-    return min(480 - top, natural + 1000)
+    return min(500 - top, natural + 1000)
 
 
 def pose(x: Side, y: Side, alpha: float, c: float, p: int) -> Problem:
