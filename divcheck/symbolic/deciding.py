@@ -147,6 +147,9 @@ def resolve(verdict: Verdict, problem: Problem) -> Verdict:
         for s, v in sets.items()
         if not v.is_empty
     }
+    if not (texts or verdict.reason):  # The conditions hold for no admissible value.
+        nowhere = dict.fromkeys(conditions, sp.false)
+        verdict = Verdict(status=status, rule="no rule applies", reason="", conditions=nowhere)
     return _worded(replace(verdict, status=status, regions=sets), texts)
 
 

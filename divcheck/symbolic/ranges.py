@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
@@ -66,8 +67,8 @@ def _inward(end: Expr, rounding: Expr) -> str:
     """A short fraction as it is, and otherwise a decimal that stays inside the range."""
     if end.is_infinite or (end.is_Rational and end.q <= 12):
         return str(end)
-    places = max(2, 1 - math.floor(math.log10(abs(end - 1))))  # Ends crowd towards alpha = 1.
-    return f"{float(rounding(end * 10**places) / 10**places):.{places}f}"
+    places = max(2, 1 - math.floor(sp.log(abs(end - 1), 10).evalf()))  # Ends crowd towards 1.
+    return f"{Decimal(f'{rounding(end * 10**places)}e-{places}'):f}"
 
 
 def _free_alpha(divergence: AnyDivergence, p: Any, q: Any, given: dict[str, Any]) -> Problem:
