@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
+from divcheck.checking.coverage import TailPair
 from divcheck.checking.direction import ROLES
 from divcheck.divergences import Proximal, W1Proximal, W2Proximal
 from divcheck.symbolic.estimability import ESTIMABLE, estimability
 from divcheck.symbolic.ranges import AlphaRange, finite_alphas, rate_alphas
-from divcheck.tails import Tail
 
 _PREFERRED_ALPHAS = (Fraction(2), Fraction(3, 2), Fraction(1))
 
@@ -63,8 +63,8 @@ class Advice:
         }
 
 
-def _objective(proximal: type[Proximal], reverse: bool, x: Tail, y: Tail, d: int) -> Objective:
-    question = (proximal(alpha=2), *((y, x) if reverse else (x, y)))
+def _objective(proximal: type[Proximal], reverse: bool, tails: TailPair, d: int) -> Objective:
+    question = (proximal(alpha=2), tails.p, tails.q)
     return Objective(
         proximal=proximal,
         reverse=reverse,
@@ -78,16 +78,16 @@ def _best_alpha(objective: Objective) -> Fraction:
     return next((a for a in _PREFERRED_ALPHAS if a in objective.finite), Fraction(1, 2))
 
 
-def advise(x: Tail, y: Tail, d: int, tail_fault: str | None) -> Advice:
+def advise(forward: TailPair, backward: TailPair, d: int, tail_fault: str | None) -> Advice:
     """Recommend an objective that is proved finite and can see the model's fault.
 
     A divergence charges for mass that its first argument has and its second lacks, so only
     data || model sees a tail that is too light. W1 is finite wherever W2 is.
     """
     objectives = tuple(
-        _objective(proximal, reverse, x, y, d)
+        _objective(proximal, reverse, tails, d)
         for proximal in (W1Proximal, W2Proximal)
-        for reverse in (False, True)
+        for reverse, tails in ((False, forward), (True, backward))
     )
     if tail_fault is None:
         choice = max(objectives[:2], key=lambda option: (option.estimable, _best_alpha(option)))

@@ -69,7 +69,7 @@ def check_sources(x: Source, y: Source, settings: Settings) -> Check:
         misses=tuple(r for r in worst_regions(masses, scaling, y.columns) if r.p_value <= level),
         tail_miss=tail_miss,
         bands=tuple(radius_bands(masses, scaling)),
-        advice=advise(x.tail, y.tail, d, tail_fault(tail_miss)),
+        advice=advise(forward.tails, reverse.tails, d, tail_fault(tail_miss)),
         scaling=scaling,
         settings=settings,
     )

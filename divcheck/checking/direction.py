@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from divcheck.checking.coverage import TailPair, tail_pair
 from divcheck.checking.dependence import halves
 from divcheck.checking.permutation import ROUGH_RTOL, in_threads
 from divcheck.checking.scaling import Scaling
@@ -32,6 +33,7 @@ class Direction:
     """
 
     names: tuple[str, str]
+    tails: TailPair
     verdict: Verdict
     estimable: Verdict
     rate: Verdict
@@ -59,7 +61,7 @@ class Direction:
 
     def verdict_dict(self) -> dict[str, Any]:
         extra = {"estimable": self.estimable.to_dict(), "rate": self.rate.to_dict()}
-        return self.verdict.to_dict() | extra
+        return self.verdict.to_dict() | extra | {"uncovered_directions": self.tails.uncovered}
 
 
 def _noise_floor(divergence: Divergence, p: Source, q: Source, settings: Settings) -> float:
@@ -88,7 +90,8 @@ def measure(
     """Judge one direction by the tails of `sources`, and solve it on their `subsets`."""
     i, j = (1, 0) if reverse else (0, 1)
     divergence, names = settings.divergence, (ROLES[i], ROLES[j])
-    question = (divergence, sources[i].tail, sources[j].tail)
+    tails = tail_pair(sources[i], sources[j], scaling, settings.seed)
+    question = (divergence, tails.p, tails.q)
     given: dict[str, Any] = {"d": len(scaling.scale), "names": names}
     estimable = estimability(*question, **given)
     p, q = (replace(subsets[k], points=scaling.apply(subsets[k].points)) for k in (i, j))
@@ -104,6 +107,7 @@ def measure(
         debiased = debias(divergence, *pair, value=solved.value, rng=settings.seed)
     return Direction(
         names=names,
+        tails=tails,
         verdict=finiteness(*question, **given),
         estimable=estimable,
         rate=sample_complexity(*question, **given),

@@ -1,8 +1,10 @@
 """One permutation test of P = Q that covers both directions of a divergence."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, TypeVar
 
 import numpy as np
@@ -26,10 +28,16 @@ def in_threads(
     task: Callable[[int], T], count: int, jobs: int | None, label: str, progress: bool
 ) -> Iterator[T]:
     """Yield task(0), task(1), ... in order. The solvers release the GIL, so threads suffice."""
-    pool = ThreadPoolExecutor(jobs or cpu_count())
+    workers = jobs or cpu_count()
+    pool = ThreadPoolExecutor(workers)
+    # Only a few tasks wait at a time: `count` may be millions, and the caller may stop early.
+    futures = (pool.submit(task, k) for k in range(count))
     with threadpool_limits(1), progress_bar(count, label, progress) as bar:
         try:
-            for result in pool.map(task, range(count)):
+            waiting = deque(islice(futures, 8 * workers))
+            while waiting:
+                result = waiting.popleft().result()
+                waiting.extend(islice(futures, 1))
                 bar.update()
                 yield result
         finally:

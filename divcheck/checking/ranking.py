@@ -16,7 +16,7 @@ from divcheck.checking.result import Check
 from divcheck.checking.settings import Settings, seed_from
 from divcheck.checking.sources import Source, exchangeable, pooled_scaling, prepare
 from divcheck.divergences import Divergence, W1Proximal
-from divcheck.estimation.clipping import clip, project
+from divcheck.estimation.clipping import clip, distances, project
 from divcheck.samples import Array, Seed
 from divcheck.table import as_tables
 
@@ -65,10 +65,22 @@ class Ranking:
         return {"conclusion": self.conclusion, "rows": list(self.rows), "ranking": models}
 
 
+def _clipped_pair(x: Array, y: Array) -> tuple[Array, Array]:
+    """Clip to the data's ball, which no rival can move.
+
+    It grows for a model that reaches over twice as far: on the ball's surface a miss by 10 and a
+    miss by 1,000 would look the same.
+    """
+    data, model = clip(y, y), clip(x, x)
+    reach = float(distances(model.centre[None], data.centre)[0]) + model.radius
+    radius = max(data.radius, reach / 2) if data.radius else np.inf
+    return project(x, data.centre, radius), project(y, data.centre, radius)
+
+
 def _common_rows(
     models: Sequence[Source], data: Source, settings: Settings, rng: np.random.Generator
-) -> tuple[list[Array], Array, int]:
-    """Rows in the data's scale, in one clipping ball, and equally many for each model.
+) -> tuple[list[tuple[Array, Array]], int]:
+    """Each model with the data, clipped, in the data's scale, and with equally many rows.
 
     The sample value is biased upwards at small sizes, so a model would gain by drawing more.
     """
@@ -78,9 +90,7 @@ def _common_rows(
     )
     size = min(len(x) for x in xs)
     xs = [x[np.sort(rng.choice(len(x), size, replace=False))] for x in xs]
-    ball = clip(scaling.apply(y), scaling.apply(y))  # From the data alone: no rival can move it.
-    xs = [project(scaling.apply(x), ball.centre, ball.radius or np.inf) for x in xs]
-    return xs, ball.y, block_length
+    return [_clipped_pair(scaling.apply(x), scaling.apply(y)) for x in xs], block_length
 
 
 def _within_noise(scores: Array, rescored: Array, freedom: int, level: float) -> Any:
@@ -96,19 +106,21 @@ def rank_sources(models: Sequence[Source], data: Source, settings: Settings) -> 
     names = [model.name for model in models]
     if len(set(names)) < max(len(names), 2):
         raise ValueError(f"A ranking needs two or more different models, got {names}.")
-    xs, y, length = _common_rows(models, data, settings, np.random.default_rng(settings.seed))
-    divergence = settings.fitted(y).divergence
+    pairs, length = _common_rows(models, data, settings, np.random.default_rng(settings.seed))
+    xs, ys = zip(*pairs, strict=True)
+    rows = len(xs[0]), len(ys[0])
+    divergence = settings.fitted(clip(ys[0], ys[0]).y).divergence
 
     def on_halves(draw: int) -> list[float]:
         # A random half strays from the whole sample as far as the whole strays from the truth.
         rng = np.random.default_rng([settings.seed, draw, 3])
-        *parts, half = (halves(points, length, rng)[0] for points in (*xs, y))
-        return [max(both_directions(divergence, part, half, 1e-3)) for part in parts]
+        *parts, half = (halves(points, length, rng)[0] for points in (*xs, np.stack(ys, axis=1)))
+        return [max(both_directions(divergence, x, half[:, k], 1e-3)) for k, x in enumerate(parts)]
 
-    scores = np.array([max(both_directions(divergence, x, y, 1e-6)) for x in xs])
+    scores = np.array([max(both_directions(divergence, x, y, 1e-6)) for x, y in pairs])
     draws = in_threads(on_halves, _HALVES, settings.jobs, "ranking", settings.progress)
     rescored = np.array(list(draws))
-    freedom = min(_HALVES, min(len(xs[0]), len(y)) // length) - 1
+    freedom = min(_HALVES, min(rows) // length) - 1
     tied = _within_noise(scores, rescored, freedom, settings.level)
     order = np.argsort(scores, kind="stable")
     entries = tuple(
@@ -121,7 +133,7 @@ def rank_sources(models: Sequence[Source], data: Source, settings: Settings) -> 
         )
         for k in order
     )
-    return Ranking(entries=entries, rows=(len(xs[0]), len(y)))
+    return Ranking(entries=entries, rows=rows)
 
 
 def rank(

@@ -38,6 +38,16 @@ class Region:
         return asdict(self) | {"columns": list(self.columns)}
 
 
+def _round_up(value: float, digits: int) -> float:
+    """Upwards, so that rows tied at a cut stay below it and apart from the next value.
+
+    >>> _round_up(1 / 3, 2), _round_up(0.1, 2)
+    (0.34, 0.1)
+    """
+    nearest = round(value, digits)
+    return nearest if nearest >= value else round(nearest + 10.0**-digits, digits)
+
+
 @dataclass(frozen=True, eq=False)
 class Masses:
     """The pooled points in the user's units, with each row's weight in the model and the data."""
@@ -53,10 +63,11 @@ class Masses:
     def cuts(self, values: Array, levels: Array) -> Array:
         """Quantiles of the pooled values, as round numbers that can be printed exactly."""
         raw = np.unique(np.quantile(values, levels, method="inverted_cdf"))
+        if len(raw) == 1:
+            return raw
         gaps = np.diff(raw, prepend=-np.inf, append=np.inf)
-        room = np.minimum(gaps[:-1], gaps[1:])
-        digits = np.where(np.isfinite(room), 1 - np.floor(np.log10(room)), 15).astype(int)
-        return np.array([round(float(cut), int(k)) for cut, k in zip(raw, digits, strict=True)])
+        digits = 1 - np.floor(np.log10(np.minimum(gaps[:-1], gaps[1:])))
+        return np.array([_round_up(float(cut), int(k)) for cut, k in zip(raw, digits, strict=True)])
 
     def shares(self, cells: Any, count: int) -> Array:
         """The model's and the data's mass in each cell, as two rows."""

@@ -1,11 +1,13 @@
 """The words of a check and a ranking: the conclusion, and the one-screen summary."""
 
+import re
 import textwrap
 from collections.abc import Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import TYPE_CHECKING
 
 from divcheck.checking.advice import Objective
+from divcheck.checking.diagnostics import drivers
 from divcheck.checking.direction import Direction
 from divcheck.checking.regions import Region
 from divcheck.checking.sources import Source
@@ -26,7 +28,9 @@ def divergence_name(divergence: Divergence) -> str:
             return f"W1 proximal, α = {divergence.alpha}, L = {divergence.c:g}"
         case W2Proximal():
             return f"W2 proximal, α = {divergence.alpha}, λ = {divergence.c:g}"
-    return str(divergence)
+    name = f"MMD envelope, {divergence.entropy}, {divergence.kernel}, λ = {divergence.lam:g}"
+    short = re.sub(r"\d+\.\d{5,}", lambda number: f"{float(number[0]):.5g}", name)
+    return short + ", tight" * divergence.tight
 
 
 def bracket_text(lower: float, upper: float) -> str:
@@ -110,10 +114,34 @@ def verdict_text(direction: Direction) -> str:
     return f"{verdict.status}: {verdict.reason.rstrip('.')}{rule}"
 
 
+def coverage_text(direction: Direction) -> str | None:
+    """What a verdict in several dimensions needs beyond the two indices."""
+    p, q = direction.names
+    if direction.tails.uncovered and direction.verdict.status == "unknown":
+        return f"the {q}'s far points miss directions of the {p}'s, so it may be lighter there"
+    by_density = direction.verdict.status == "finite" and direction.clip_radius is not None
+    if by_density and direction.verdict.assumes and direction.p.points.shape[1] > 1:
+        return f"this assumes that the {q}'s tail reaches every direction that the {p}'s does"
+    return None
+
+
+def driver_text(direction: Direction) -> str | None:
+    """Name a row that sets the value by itself, as a typing error in a file would."""
+    value = direction.estimate.value
+    if value <= 2 * direction.noise_floor:
+        return None
+    top = drivers(direction, 1)
+    if top.effects.sum() <= value / 2:
+        return None
+    return f"most of it comes from row {top.positions[0] + 1:,} of the {direction.names[0]} alone"
+
+
 def clipping_text(direction: Direction) -> str | None:
     if direction.clip_radius is None:
         return None
     can = "cannot" if direction.estimable.status == "not estimable" else "may not"
+    if not direction.clipped_share:
+        return f"samples {can} estimate it, but no row lay far enough out to be clipped"
     return (
         f"samples {can} estimate it, so the farthest {percent(direction.clipped_share)} "
         f"were clipped to radius {direction.clip_radius:.3g}"
@@ -197,13 +225,15 @@ def summarise(check: "Check") -> str:
     ]
     for direction in check.directions:
         lines += _row(direction.label, size_text(direction))
-        lines += _row("", str(direction.debiased or ""))
-        lines += _row("", verdict_text(direction)) + _row("", clipping_text(direction))
+        lines += _row("", driver_text(direction)) + _row("", str(direction.debiased or ""))
+        lines += _row("", verdict_text(direction)) + _row("", coverage_text(direction))
+        lines += _row("", clipping_text(direction))
     lines += _line("", subsample_text(check), 2)
     lines += ["", *_line("", f"Train with {check.advice}")]
     objectives = check.advice.objectives
     for w1, w2 in zip(objectives[:2], objectives[2:], strict=True):
-        lines += _row(w1.label, f"W1 is finite for {range_text(w1)}, W2 for {range_text(w2)}")
+        ranges = f"W1 is proved finite for {range_text(w1)}, W2 for {range_text(w2)}"
+        lines += _row(w1.label, ranges)
     return "\n".join(lines)
 
 
@@ -222,8 +252,8 @@ def ranking_conclusion(ranking: "Ranking") -> str:
 def ranking_method(ranking: "Ranking") -> str:
     name = divergence_name(ranking.entries[0].check.settings.divergence)
     return (
-        f"The score is the larger direction of the divergence ({name}), with one scale and one "
-        "clipping radius for all, on {:,} rows of each model and {:,} of the data. ± is a "
+        f"The score is the larger direction of the divergence ({name}), on clipped points in "
+        "the data's scale, with {:,} rows of each model and {:,} of the data. ± is a "
         "standard error. Each p-value is that model's own check."
     ).format(*ranking.rows)
 

@@ -67,9 +67,8 @@ def _without_idle_side(p: Tail, q: Tail) -> tuple[Tail, Tail]:
 def _phase_figure(check: Check, direction: Direction) -> str:
     divergence = check.settings.divergence
     shown = divergence if isinstance(divergence, Proximal) else W1Proximal()
-    first, second = (check.x, check.y) if direction is check.forward else (check.y, check.x)
     d = len(check.y.columns)
-    pair = _without_idle_side(first.tail, second.tail)
+    pair = _without_idle_side(direction.tails.p, direction.tails.q)
     return _figure(lambda ax: plot_phase(shown, *pair, d=d, names=direction.names, ax=ax))
 
 
@@ -80,6 +79,7 @@ def render(result: Check | Ranking) -> str:
     settings = check.settings
     null = check.test.null_values(_NULL_DRAWS, jobs=settings.jobs, progress=settings.progress)
     sweeps = {direction.label: sweep(direction, settings) for direction in check.directions}
+    spread = not (check.x.constant and check.y.constant)
     environment = Environment(
         loader=PackageLoader("divcheck.report", ""),
         autoescape=True,
@@ -97,7 +97,7 @@ def render(result: Check | Ranking) -> str:
         figures={
             "null": _figure(lambda ax: plot_null(check, null, ax)),
             "misses": _figure(lambda ax: plot_misses(check, ax)),
-            "survival": _figure(lambda ax: plot_radii(check, ax)),
+            "survival": _figure(lambda ax: plot_radii(check, ax)) if spread else None,
             "hill": _hill_figure(check),
             "phases": [_phase_figure(check, direction) for direction in check.directions],
             "sweep": _figure(lambda ax: plot_sweeps(sweeps, ax)),

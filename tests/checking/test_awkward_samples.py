@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+
+import divcheck as dc
+from divcheck.checking.permutation import in_threads
+from divcheck.checking.summary import divergence_name
+
+
+def check(x, y, max_rows=None):
+    return dc.check(x, y, permutations=19, max_rows=max_rows)
+
+
+def words(result):
+    return " ".join(str(result).split())
+
+
+def isotropic(n, seed):
+    return dc.laws.StudentT(d=2, nu=0.5).sample(n, rng=seed)
+
+
+@pytest.mark.parametrize(
+    "narrow",
+    [np.abs(isotropic(5000, 1)), np.random.default_rng(1).standard_t(0.5, (5000, 2))],
+    ids=["one quadrant", "independent columns"],
+)
+def test_equal_indices_do_not_prove_finiteness_where_directions_are_missed(narrow):
+    """Both are infinite, by the rules for cones and for products, though every index is 1/2."""
+    result = check(isotropic(5000, 0), narrow, max_rows=50)
+    assert result.forward.verdict.status == "unknown"
+    assert result.to_dict()["verdict"]["forward"]["uncovered_directions"]
+    assert 2 not in result.advice.objectives[0].finite
+    assert "miss directions" in words(result)
+
+
+def test_tails_that_share_their_directions_are_finite_with_the_assumption_stated():
+    result = check(isotropic(5000, 0), isotropic(5000, 1) + 3, max_rows=50)
+    assert [way.verdict.status for way in result.directions] == ["finite", "finite"]
+    assert "assumes that the data's tail reaches every direction" in words(result)
+
+
+@pytest.mark.parametrize("values", [(1 / 3, 2 / 3), (-2 / 3, 1 / 7), (1e-20 / 3, 2e-20 / 3)])
+def test_regions_part_tied_values_that_are_not_round(values):
+    result = check(np.repeat(values, [80, 20]), np.repeat(values, [20, 80]))
+    shares = sorted((miss.model_share, miss.data_share) for miss in result.misses)
+    assert shares == [(0.2, 0.8), (0.8, 0.2)]
+
+
+def test_a_row_that_sets_the_value_alone_is_named():
+    x, y = np.random.default_rng(0).normal(size=(2, 200))
+    assert "comes from row" not in words(check(x + 2, y))
+    x[41] = 1e9
+    assert "comes from row 42 of the model alone" in words(check(x, y))
+
+
+def test_no_clipping_is_claimed_when_no_row_moved():
+    result = check(np.repeat([0, 1], [295, 5]), np.repeat([0, 1], [200, 100]))
+    assert result.forward.clipped_share == 0
+    assert "were clipped" not in words(result)
+
+
+def test_two_constant_samples_get_a_report(tmp_path):
+    dc.write_report(check(np.ones(30), np.ones(30)), tmp_path / "out.html")
+    assert "No difference" in (tmp_path / "out.html").read_text(encoding="utf-8")
+
+
+def test_tasks_are_queued_only_a_few_ahead():
+    results = in_threads(lambda k: k, 10**6, 2, "", False)
+    assert [next(results) for _ in range(40)] == list(range(40))
+    assert len(results.gi_frame.f_locals["waiting"]) <= 16
+    results.close()
+
+
+def test_an_envelope_is_named_in_words():
+    envelope = dc.MMDMoreau(kernel=dc.kernels.Gaussian(np.pi), lam=0.5)
+    assert divergence_name(envelope) == (
+        "MMD envelope, Tsallis(alpha=2), Gaussian(s=3.1416), λ = 0.5"
+    )
+
+
+def test_models_beyond_the_clipping_radius_of_the_data_stay_in_order():
+    x, y = np.random.default_rng(0).normal(size=(2, 100))
+    ranking = dc.rank({str(shift): x + shift for shift in (1000, 10, 100)}, y, permutations=19)
+    assert [(entry.name, entry.ties) for entry in ranking.entries] == [
+        ("10", ()),
+        ("100", ()),
+        ("1000", ()),
+    ]
