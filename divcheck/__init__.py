@@ -14,6 +14,7 @@ _HOMES = {
     "Generator": "generators.generator",
     "MMDMoreau": "divergences",
     "PopulationValue": "estimation.population",
+    "TailIndex": "estimation.tail_index",
     "Verdict": "symbolic.verdict",
     "W1Proximal": "divergences",
     "W2Proximal": "divergences",

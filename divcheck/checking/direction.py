@@ -34,6 +34,7 @@ class Direction:
 
     names: tuple[str, str]
     tails: TailPair
+    may_be_lognormal: bool
     verdict: Verdict
     estimable: Verdict
     rate: Verdict
@@ -108,6 +109,7 @@ def measure(
     return Direction(
         names=names,
         tails=tails,
+        may_be_lognormal=not sources[i].declared and sources[i].index.may_be_lognormal,
         verdict=finiteness(*question, **given),
         estimable=estimable,
         rate=sample_complexity(*question, **given),

@@ -114,11 +114,13 @@ def verdict_text(direction: Direction) -> str:
     return f"{verdict.status}: {verdict.reason.rstrip('.')}{rule}"
 
 
-def coverage_text(direction: Direction) -> str | None:
-    """What a verdict in several dimensions needs beyond the two indices."""
+def proviso_text(direction: Direction) -> str | None:
+    """What a verdict needs beyond the two indices."""
     p, q = direction.names
     if direction.tails.uncovered and direction.verdict.status == "unknown":
         return f"the {q}'s far points miss directions of the {p}'s, so it may be lighter there"
+    if direction.verdict.status == "infinite" and direction.may_be_lognormal:
+        return f"this assumes a power tail; were the {p} lognormal, it would be finite"
     by_density = direction.verdict.status == "finite" and direction.clip_radius is not None
     if by_density and direction.verdict.assumes and direction.p.points.shape[1] > 1:
         return f"this assumes that the {q}'s tail reaches every direction that the {p}'s does"
@@ -226,7 +228,7 @@ def summarise(check: "Check") -> str:
     for direction in check.directions:
         lines += _row(direction.label, size_text(direction))
         lines += _row("", driver_text(direction)) + _row("", str(direction.debiased or ""))
-        lines += _row("", verdict_text(direction)) + _row("", coverage_text(direction))
+        lines += _row("", verdict_text(direction)) + _row("", proviso_text(direction))
         lines += _row("", clipping_text(direction))
     lines += _line("", subsample_text(check), 2)
     lines += ["", *_line("", f"Train with {check.advice}")]

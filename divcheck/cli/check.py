@@ -100,6 +100,8 @@ def command(
     from divcheck.checking.sources import prepare
 
     settings = Settings(**options)
+    if settings.counts and reading.weights is None:
+        raise ValueError("--counts needs --weights NAME, the column that holds the counts.")
     models = [prepare(table, settings, tail=model_tail) for table in tables]
     data = prepare(last, settings, tail=data_tail)
     result: Check | Ranking

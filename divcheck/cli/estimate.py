@@ -61,5 +61,9 @@ def command(
         return
     click.echo(f"{result.value:.7g}  ({name})")
     click.echo(f"solver bracket {bracket_text(result.lower, result.upper)}")
+    click.echo(
+        "This is the value between the samples. With heavy tails it can be far above the one"
+    )
+    click.echo("between their laws, however many rows there are; divcheck check allows for that.")
     if debiased and str(debiased):
-        click.echo(f"between the laws: {debiased}")
+        click.echo(f"Between the laws: {debiased}.")

@@ -263,3 +263,9 @@ def test_a_wild_rival_neither_moves_a_score_nor_hides_in_its_own_noise():
     best = [dc.rank({"good": good, "bad": x}, y, permutations=19).entries[0] for x in rivals]
     assert [(entry.name, entry.ties) for entry in best] == [("good", ())] * 2
     assert best[0].score == best[1].score
+
+
+def test_an_infinite_verdict_on_data_that_may_be_lognormal_says_so():
+    x, y = np.random.default_rng(0).lognormal(0, [[0.3], [3]], (2, 500))
+    result = check(x, y, dc.W2Proximal(2), x_tail="gaussian")
+    assert result.reverse.verdict.status != "infinite" or "were the data lognormal" in str(result)

@@ -152,3 +152,9 @@ def test_the_report_of_a_ranking_lists_every_model(run, files, tmp_path):
     run("check", *files, "--report", tmp_path / "out.html", *QUICK)
     text = Page((tmp_path / "out.html").read_text(encoding="utf-8")).text
     assert all(str(path) in text for path in files)
+
+
+def test_counts_without_a_column_of_counts_is_refused(run, files):
+    status, _, err = run("check", files[0], files[2], "--counts")
+    assert status == 2
+    assert "--weights" in err
