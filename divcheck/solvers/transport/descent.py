@@ -15,7 +15,7 @@ from divcheck.solvers.transport.problem import Plan, Problem
 
 _SHORTLIST = 24
 MANY = 500  # With fewer points a side, short lists are faster, and levels hand none down.
-_SWEEPS = 30
+_SWEEPS, _SHARE = 30, 0.02
 _PATIENCE = 10  # Rounds without a better plan.
 # Shares of the allowed gap: for arcs left out of the forest, and for sinks that pricing skips.
 _TOLERANCE, _SLACK = 0.25, 0.1
@@ -60,8 +60,10 @@ class Descent:
         best = self._rows.update(g, slack)
         return certificate.lower_bound(self.problem, g, best - slack), g
 
-    def _exchange(self, tolerance: float, sweeps: int = _SWEEPS, cautious: bool = False) -> bool:
-        """Sweep until the shortlists have little left to give; False if they had nothing."""
+    def _exchange(
+        self, tolerance: float, sweeps: int = _SWEEPS, share: float = _SHARE, cautious: bool = False
+    ) -> bool:
+        """Sweep until the gain falls to a share of the first; False if there was none at all."""
         opening = 0.0
         for _ in range(sweeps):
             self.offers.seen[:] = False
@@ -70,7 +72,7 @@ class Descent:
                 found, start = sweep(self.forest, self.offers, start, tolerance, cautious)
                 gain += found
             opening = opening or gain
-            if gain <= 0.02 * opening or gain <= min(0.5 * opening, tolerance):
+            if gain <= share * opening or gain <= min(0.5 * opening, tolerance):
                 break
         return opening > 0
 
@@ -86,7 +88,7 @@ class Descent:
         lower, potential = Bound(0.0, 0.0), np.zeros(len(self._g))
         record, stalls = (math.inf, 0.0), 0
         if self._recalled:
-            self._exchange(2 * _TOLERANCE * goal.rtol * primal(self.problem, self.forest)[0].value)
+            self._exchange(_TOLERANCE * goal.rtol * primal(self.problem, self.forest)[0].value)
         for rounds in range(goal.max_iter + 1):
             upper, plan, kept = primal(self.problem, self.forest)
             if goal.is_met(lower, upper):
@@ -104,7 +106,8 @@ class Descent:
             if rounds % 3 == (2 if self._recalled else 0):  # The sinks' lists only add speed.
                 self._cols.update(-self._u, tolerance)
             sweeps = _SWEEPS if stalls else _SWEEPS * (1 + rounds)
-            if not self._exchange(tolerance, sweeps, cautious=stalls > 0):
+            share = max(_SHARE, tolerance / max(upper.value - lower.value, 4 * tolerance, 1e-300))
+            if not self._exchange(tolerance, sweeps, share, cautious=stalls > 0):
                 break
         return Outcome(lower, upper, potential, plan, kept, rounds)
 

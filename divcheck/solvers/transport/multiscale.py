@@ -32,7 +32,7 @@ def coarse_start(problem: Problem, rtol: float) -> tuple[Plan, NDArray[np.uint32
     """A plan for points in k-d order and, if there are many, a shortlist for each."""
     sources, sinks = hierarchy.levels(problem.x, problem.v), hierarchy.levels(problem.y, problem.w)
     rows, cols, flows = np.zeros(1, np.int64), np.zeros(1, np.int64), np.ones(1)
-    goal = Goal(max(6 * rtol, 1e-3), _ROUNDS)
+    goal = Goal(max(2 * rtol, 1e-3), _ROUNDS)
     descent: Descent | None = None
     partners = None
     for remaining in reversed(range(max(len(sources), len(sinks)) - 1)):
