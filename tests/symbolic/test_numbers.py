@@ -23,8 +23,8 @@ def t(nu, d=1):
     return laws.StudentT(d=d, nu=nu)
 
 
-def increments(divergence, p, q, radii):
-    return np.diff([truncated(divergence, p, q, radius) for radius in radii])
+def increments(divergence, p, q, radii, rtol=1e-4):
+    return np.diff([truncated(divergence, p, q, radius, rtol) for radius in radii])
 
 
 @settings(max_examples=12)
@@ -75,7 +75,7 @@ def test_the_clipped_value_follows_the_predicted_power(divergence, a, ratio, d):
     ],
 )
 def test_other_tails_level_off_exactly_when_finite(divergence, p, q):
-    near, far = increments(divergence, p, laws.as_law(q), [1e2, 1e4, 1e6])
+    near, far = increments(divergence, p, laws.as_law(q), [1e2, 1e4, 1e6], rtol=1e-6)
     levels_off = far < 0.5 * near + 1e-6
     assert dc.finiteness(divergence, p, q).status == ("finite" if levels_off else "infinite")
 
