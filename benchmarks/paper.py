@@ -3,8 +3,8 @@
 python benchmarks/paper.py [--keystrokes FILE] [--out FOLDER] [--effort X] [--seeds N]
 
 The conditions are the paper's: raw coordinates, a Gaussian prior, alpha = 2 and L = 1. Every model
-gets the same number of trials, and the best by TQE against the training set is then refitted on
-fresh seeds. Fits are kept in FOLDER/fits, so an interrupted run resumes.
+gets the same number of trials, and the best by radius quantiles against the training set is then
+refitted on fresh seeds. Fits are kept in FOLDER/fits, so that a run can resume.
 """
 
 import argparse
@@ -32,6 +32,7 @@ from divcheck.saving import replacing
 N = 10_000
 W1, W2 = ("gan", "w1-gan", "gpa", "w1-gpa"), ("cnf", "ot-flow", "ve-sgm")
 RATES = [{"rate": rate} for rate in (0.005, 0.025, 0.1)]
+TRIAL_LEVELS = (0.1, 0.25, 0.5, 0.75, *measures.LEVELS)  # A tail must not be bought with the body.
 TRIAL_SHARE = 1 / 4  # Of the final fit's steps.
 
 
@@ -68,10 +69,12 @@ def fit(case, name, options, seed, folder):
         return saved["points"], *json.loads(saved["notes"].item())
 
 
-def training_error(case, points):
+def training_error(case, points, levels=measures.LEVELS):
     if not len(points):
         return np.inf
-    return measures.tail_quantile_error(radii(points), lambda u: np.quantile(radii(case.data), u))
+    return measures.tail_quantile_error(
+        radii(points), lambda u: np.quantile(radii(case.data), u), levels
+    )
 
 
 def tune_and_fit(case, name, args):
@@ -80,7 +83,7 @@ def tune_and_fit(case, name, args):
 
     def trial(options):
         short = options | {"steps": max(round(steps * TRIAL_SHARE), 1)}
-        return training_error(case, fit(case, name, short, 0, folder)[0])
+        return training_error(case, fit(case, name, short, 0, folder)[0], TRIAL_LEVELS)
 
     best = min(trials(case, name), key=trial)
     full = best | {"steps": max(round(steps), 1)}
@@ -130,7 +133,7 @@ def report(case, args):
 def scatter(ax, case, points):
     for cloud, colour, label in ((case.data, style.DATA, "data"), (points, style.MODEL, "model")):
         ax.plot(*cloud.T, ".", color=colour, markersize=2, alpha=0.6, label=label)
-    style.axes(ax).legend(frameon=False, loc="upper left", markerscale=3)
+    style.axes(ax).legend(loc="upper right", markerscale=3, fontsize="small")
 
 
 def survival(ax, case, points):

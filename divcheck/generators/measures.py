@@ -66,7 +66,8 @@ def joint_extremes(points: Array, share: float = 0.01) -> float:
     columns = np.ascontiguousarray(points.T)
     sizes = np.abs(columns - np.median(columns, axis=1, keepdims=True))
     cuts = np.quantile(sizes, 1 - share, axis=1, keepdims=True)
-    counts = np.count_nonzero(sizes > cuts, axis=0)
+    capped = (sizes == sizes.max(axis=1, keepdims=True)) & (sizes > 0)  # Nothing is past a cap.
+    counts = np.count_nonzero((sizes > cuts) | capped, axis=0)
     return float(counts @ (counts - 1) / max(counts.sum() * (len(columns) - 1), 1))
 
 

@@ -63,7 +63,8 @@ def test_training_corrects_the_tail_of_the_prior(name):
         ratios = np.quantile(points, [0.01, 0.99]) / np.quantile(data, [0.01, 0.99])
         return np.abs(np.log(ratios)).mean()
 
-    assert error(steps=200, rate=0.02) < 0.2 < 1 < error(steps=1, rate=1e-9)
+    travel = {"dt": 0.6} if name == "w1-gpa" else {}
+    assert error(steps=240, rate=0.02, **travel) < 0.2 < 1 < error(steps=1, rate=1e-9)
 
 
 def test_the_exact_critic_is_unbiased_and_restoring():

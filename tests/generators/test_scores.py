@@ -104,6 +104,11 @@ def test_joint_extremes_see_what_the_marginals_cannot():
     assert "too few" in str(quick(shuffled[:4000], points[-4000:]))
 
 
+def test_values_at_a_common_cap_are_extreme():
+    sizes = np.minimum(np.random.default_rng(0).pareto(1, 2000), 20)
+    assert measures.joint_extremes(np.c_[sizes, 3 * sizes]) == 1
+
+
 def test_against_data_units_and_column_order_do_not_matter():
     x, y = Normal(d=2).sample(500, rng=0), LAW.sample(500, rng=1)
     ours, theirs = (pd.DataFrame(z * [1e6, 1e-3] + [0, 5], columns=["a", "b"]) for z in (x, y))
