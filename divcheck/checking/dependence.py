@@ -10,8 +10,8 @@ from divcheck.samples import Array
 Rows = NDArray[np.intp]
 
 # Volatility stays correlated for hundreds of days, far longer than its first autocorrelations
-# suggest. A few long blocks hold the level under any such memory and cost little power.
-BLOCKS = 10
+# suggest. A few long blocks come closest to the level under such memory, at some cost in power.
+BLOCKS = 6
 _LAGS = 10
 
 

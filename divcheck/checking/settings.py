@@ -69,7 +69,7 @@ class Settings:
         """999 where solves are cheap and 199 elsewhere, or more if the level needs them."""
         if self.permutations is not None:
             return self.permutations
-        cheap = rows <= self.test_rows(d) // 10
+        cheap = rows <= self.test_rows(d) // 20
         return max(999 if cheap else 199, int(np.ceil(5 / self.level)) - 1)
 
 

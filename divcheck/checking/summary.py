@@ -150,6 +150,13 @@ def clipping_text(direction: Direction) -> str | None:
     )
 
 
+def floor_text(check: "Check") -> str | None:
+    """Reconcile a rejection with values that look like noise."""
+    if check.rejected and all(d.estimate.value < 1.5 * d.noise_floor for d in check.directions):
+        return "Both values are near their floors; the floors are rough, and the test decides."
+    return None
+
+
 def subsample_text(check: "Check") -> str | None:
     used = len(check.forward.p.points), len(check.forward.q.points)
     if used == (len(check.x.points), len(check.y.points)):
@@ -230,7 +237,7 @@ def summarise(check: "Check") -> str:
         lines += _row("", driver_text(direction)) + _row("", str(direction.debiased or ""))
         lines += _row("", verdict_text(direction)) + _row("", proviso_text(direction))
         lines += _row("", clipping_text(direction))
-    lines += _line("", subsample_text(check), 2)
+    lines += _line("", floor_text(check), 2) + _line("", subsample_text(check), 2)
     lines += ["", *_line("", f"Train with {check.advice}")]
     objectives = check.advice.objectives
     for w1, w2 in zip(objectives[:2], objectives[2:], strict=True):

@@ -18,17 +18,17 @@ _TAIL_HELP = "Declare the {}'s tail: an index such as 3/2, lognormal, gaussian o
 
 
 def _example() -> list["Table"]:
-    """A Student-t model with too light a tail, against heavier data."""
-    from divcheck.laws import StudentT
+    """A lognormal law fitted to losses that have a power tail."""
+    import numpy as np
+
     from divcheck.table import Table
 
+    rng = np.random.default_rng(0)
+    losses = 1 + rng.pareto(1.5, (4000, 1))
+    model = rng.lognormal(np.log(losses).mean(), np.log(losses).std(), losses.shape)
     return [
-        Table(
-            StudentT(d=2, nu=nu).sample(3000, rng=seed),
-            ("a", "b"),
-            source=f"built-in example (Student-t, ν = {nu})",
-        )
-        for seed, nu in enumerate((3, 1.5))
+        Table(model, ("loss",), source="example: a fitted lognormal"),
+        Table(losses, ("loss",), source="example: Pareto losses with index 1.5"),
     ]
 
 

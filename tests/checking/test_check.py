@@ -178,9 +178,9 @@ def test_importance_weights_turn_a_wrong_sample_into_a_right_one():
 def test_dated_dependent_rows_are_permuted_in_blocks_whatever_the_row_order():
     x, y = dated(volatile(1000, 0)), dated(volatile(1000, 1))
     result = check(x, y.sample(frac=1, random_state=0))
-    assert result.test.block_length == 100
+    assert result.test.block_length == 1000 // 6
     assert result.p_value == check(x, y).p_value
-    assert "blocks of 100" in " ".join(str(result).split())
+    assert "blocks of 166" in " ".join(str(result).split())
 
 
 def test_blocks_keep_the_level_where_single_rows_do_not():

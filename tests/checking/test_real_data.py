@@ -26,4 +26,4 @@ def test_random_halves_of_keystrokes_match_despite_ties_and_negative_values(shar
 def test_daily_returns_are_permuted_in_blocks(shared):
     rows = pd.read_csv(shared("data/bmw_siemens_logreturns.csv"))
     result = dc.check(rows[:1000], rows[1000:2000], permutations=19)
-    assert result.test.block_length == 100
+    assert result.test.block_length == 1000 // 6
