@@ -57,14 +57,14 @@ def test_training_corrects_the_tail_of_the_prior(name):
     data = np.r_[-np.abs(normal), pareto][:, None]
 
     def error(**options):
-        points = dc.fit_generator(name, data, rng=0, width=16, batch=64, **options).sample(
+        points = dc.fit_generator(name, data, rng=0, width=32, batch=128, **options).sample(
             20_000, rng=1
         )
         ratios = np.quantile(points, [0.01, 0.99]) / np.quantile(data, [0.01, 0.99])
         return np.abs(np.log(ratios)).mean()
 
-    travel = {"dt": 0.6} if name == "w1-gpa" else {}
-    assert error(steps=240, rate=0.02, **travel) < 0.2 < 1 < error(steps=1, rate=1e-9)
+    travel = {"dt": 0.3} if name == "w1-gpa" else {}
+    assert error(steps=400, rate=0.02, **travel) < 0.2 < 1 < error(steps=1, rate=1e-9)
 
 
 def test_the_exact_critic_is_unbiased_and_restoring():
