@@ -14,8 +14,8 @@ from divcheck.generators.training import Settings, Task
 from divcheck.laws import StudentT
 
 SHORT = {
-    "w1-gan": {"steps": 150, "batch": 64, "rate": 0.02},
-    "w1-gpa": {"steps": 150, "batch": 64, "moves": 50, "dt": 0.4, "rate": 0.02, "L": 0.25},
+    "w1-gan": {"steps": 250, "batch": 64, "rate": 0.02},
+    "w1-gpa": {"steps": 450, "batch": 128, "moves": 60, "dt": 0.3, "rate": 0.03, "L": 0.25},
     "ot-flow": {"steps": 100, "batch": 128, "rate": 0.02},
     "ve-sgm": {"steps": 600, "batch": 256, "rate": 0.02},
     "gan": {"steps": 300, "batch": 128, "rate": 0.01},
