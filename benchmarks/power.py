@@ -73,6 +73,10 @@ SERIES = {
     "Same law: two series": (garch(1500), garch(1500)),
     "Same law: 6,000 independent draws and a series": (garch(6000, False), garch(1500)),
     "Scale: model 1.5 times as wide": (inflated(garch(1500), 1.5), garch(1500)),
+    "Tail: 6,000 normal draws of the same variance and a series": (
+        lambda rng: rng.normal(size=6000),
+        garch(1500),
+    ),
 }
 
 

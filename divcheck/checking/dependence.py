@@ -15,18 +15,34 @@ BLOCKS = 6
 _LAGS = 10
 
 
+def _magnitudes(points: Array) -> Array:
+    return fit_scaling(points).radii(points)
+
+
 def dependence_score(points: Array) -> float:
     """The summed autocorrelation of the rows' magnitudes: standard normal for independent rows.
 
     Ranks stand in for the magnitudes, whose variance may be infinite.
     """
-    ranks = rankdata(fit_scaling(points).radii(points))
+    ranks = rankdata(_magnitudes(points))
     ranks -= ranks.mean()
     if not ranks.any():
         return 0.0
     lags = range(1, min(_LAGS, len(ranks) // 4) + 1)
     total = sum(ranks[k:] @ ranks[:-k] for k in lags) / (ranks @ ranks)
     return float(total * np.sqrt(len(ranks) / len(lags)))
+
+
+def arranged_like(series: Array, points: Array, rng: np.random.Generator) -> Array:
+    """Independent rows, no more than the series has, ordered to rise and fall in size with it.
+
+    Calm blocks of independent rows would dilute the series' variance in the permutations, and a
+    right model would be rejected too often.
+    """
+    rows = rng.permutation(points)[: len(series)]
+    times = np.sort(rng.choice(len(series), len(rows), replace=False))
+    ranks = np.argsort(np.argsort(_magnitudes(series)[times], kind="stable"))
+    return rows[np.argsort(_magnitudes(rows), kind="stable")[ranks]]
 
 
 def block_labels(count: int, length: int) -> Rows:

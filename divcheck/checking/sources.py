@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from divcheck import tails
-from divcheck.checking.dependence import BLOCKS, Rows, dependence_score
+from divcheck.checking.dependence import BLOCKS, Rows, arranged_like, dependence_score
 from divcheck.checking.scaling import Scaling, fit_scaling
 from divcheck.checking.settings import Settings
 from divcheck.estimation.tail_index import MIN_POINTS, TailIndex, tail_index
@@ -178,12 +178,11 @@ def exchangeable(
 ) -> tuple[list[Array], int]:
     """Unweighted rows of each source, and the length of the blocks that may be exchanged."""
     plain = [source.unweighted(rng).at_most(limit, rng) for source in sources]
-    series = [len(source.points) for source in plain if source.dependent]
-    if not series:
+    series = min((source.points for source in plain if source.dependent), key=len, default=None)
+    if series is None:
         return [source.points for source in plain], 1
-    # A surplus of independent blocks would dilute the series' larger variance in the null.
     points = [
-        source.points if source.dependent else rng.permutation(source.points)[: min(series)]
+        source.points if source.dependent else arranged_like(series, source.points, rng)
         for source in plain
     ]
     return points, min(len(rows) for rows in points) // BLOCKS

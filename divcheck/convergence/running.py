@@ -45,7 +45,7 @@ def on_cluster(design: Design, tasks: list[Task], cluster: Any) -> Finished:
     try:
         from distributed import Client, KilledWorker, as_completed
     except ImportError:
-        raise ValueError("A cluster needs Dask: pip install 'divcheck[dask]'.") from None
+        raise ValueError("A cluster needs Dask: pip install 'dask[distributed]'.") from None
 
     with ExitStack() as stack:
         client = cluster

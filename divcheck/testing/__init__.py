@@ -1,6 +1,6 @@
 """Hypothesis strategies, and a check that holds any estimator to the theory.
 
-This needs Hypothesis: `pip install divcheck[testing]`.
+This needs Hypothesis: `pip install hypothesis`.
 """
 
 from divcheck.testing.checker import CounterExample, check_divergence

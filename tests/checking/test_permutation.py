@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import divcheck as dc
-from divcheck.checking.dependence import dependence_score
+from divcheck.checking.dependence import arranged_like, dependence_score
 from divcheck.checking.permutation import Shuffler, permutation_test
 
 W1 = dc.W1Proximal()
@@ -71,3 +71,13 @@ def test_dependence_score_is_standard_normal_without_a_variance():
     scores = [dependence_score(rng.standard_cauchy((1000, 2))) for _ in range(300)]
     assert abs(np.mean(scores)) < 0.3
     assert 0.8 < np.std(scores) < 1.2
+
+
+@pytest.mark.parametrize("n", [300, 5000])
+def test_independent_rows_take_on_the_clustering_of_a_series(n):
+    rng = np.random.default_rng(0)
+    series = (np.repeat(rng.lognormal(0, 1, 20), 50) * rng.normal(size=1000))[:, None]
+    points = rng.normal(size=(n, 1))
+    arranged = arranged_like(series, points, rng)
+    assert len(np.intersect1d(arranged, points)) == len(arranged) == min(n, 1000)
+    assert dependence_score(arranged) > 4
