@@ -7,12 +7,8 @@ import numpy as np
 
 from divcheck.divergences import Divergence, MMDMoreau
 from divcheck.estimation.tail_index import MIN_POINTS
+from divcheck.laws.base import whole
 from divcheck.samples import Array, Seed
-
-
-def _require_whole(name: str, value: object, least: int) -> None:
-    if value is not None and not (isinstance(value, Integral) and int(value) >= least):
-        raise ValueError(f"{name} must be a whole number, at least {least}, got {value}.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,9 +34,12 @@ class Settings:
         if not 0 < self.level < 1:
             raise ValueError(f"level must lie between 0 and 1, got {self.level}.")
         # With fewer permutations than this no p-value could reach the level.
-        _require_whole("permutations", self.permutations, int(np.ceil(1 / self.level)) - 1)
-        _require_whole("max_rows", self.max_rows, MIN_POINTS)
-        _require_whole("jobs", self.jobs, 1)
+        if self.permutations is not None:
+            whole(self.permutations, "permutations", least=int(np.ceil(1 / self.level)) - 1)
+        if self.max_rows is not None:
+            whole(self.max_rows, "max_rows", least=MIN_POINTS)
+        if self.jobs is not None:
+            whole(self.jobs, "jobs")
 
     def fitted(self, pooled: Array) -> "Settings":
         """Fix a default kernel width once, so that every solve uses the same divergence."""
@@ -76,6 +75,5 @@ class Settings:
 def seed_from(rng: Seed) -> int:
     """One integer that reproduces the run, and can be printed."""
     if isinstance(rng, Integral):
-        _require_whole("rng", rng, 0)
-        return int(rng)
+        return whole(rng, "rng", least=0)
     return int(np.random.default_rng(rng).integers(2**32))

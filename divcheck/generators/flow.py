@@ -12,7 +12,8 @@ from divcheck.divergences import Divergence
 from divcheck.estimation.result import ConvergenceError
 from divcheck.generators import flow_steps
 from divcheck.generators.flow_record import Flow, Recorder, load_flow
-from divcheck.generators.flow_steps import BlowUpError, Settings, State, init, require_count, step
+from divcheck.generators.flow_steps import BlowUpError, Settings, State, init, step
+from divcheck.laws.base import whole
 from divcheck.progress import progress_bar
 
 __all__ = [
@@ -64,9 +65,9 @@ def particle_flow(
     >>> flow.particles.round(2), len(flow.objective)
     (array([1., 2.]), 101)
     """
-    require_count("steps", steps, 0)
+    whole(steps, "steps", least=0)
     every = max(steps // 50, 1) if snapshot_every is None else snapshot_every
-    require_count("snapshot_every", every, 1)
+    whole(every, "snapshot_every")
     if anneal_steps is not None and anneal in (None, "representer"):
         raise ValueError("anneal_steps needs a number for anneal.")
     anneal_steps = max(steps // 2, 1) if anneal_steps is None else anneal_steps
@@ -86,7 +87,7 @@ def resume_flow(
 ) -> Flow:
     """Go on to the planned end of a flow, or for `steps` more. `step` replaces its step size."""
     if steps is not None:
-        require_count("steps", steps, 0)
+        whole(steps, "steps", least=0)
     settings, clock = flow.settings, flow.clock
     if step is not None:
         settings = replace(settings, step=None if step == "auto" else step)

@@ -12,7 +12,8 @@ import numpy as np
 
 from divcheck import entropies, kernels
 from divcheck.divergences import Divergence, MMDMoreau, W1Proximal, W2Proximal
-from divcheck.generators.flow_steps import Clock, Settings, State, require_count
+from divcheck.generators.flow_steps import Clock, Settings, State
+from divcheck.laws.base import whole
 from divcheck.samples import Array, Sample, as_pair
 from divcheck.saving import replacing
 
@@ -173,9 +174,9 @@ def _rebuild_flow(header: dict[str, Any], stored: Any, divergence: Divergence | 
     particles = snapshots[-1].reshape(header["shape"])
     x, y = as_pair(particles, stored["y"], stored["x_weights"], stored["y_weights"])
     clock = Clock(**header["clock"])
-    require_count("steps", clock.steps, 0)
-    require_count("planned", header["planned"], clock.steps)
-    require_count("snapshot_every", header["snapshot_every"], 1)
+    whole(clock.steps, "steps", least=0)
+    whole(header["planned"], "planned", least=clock.steps)
+    whole(header["snapshot_every"], "snapshot_every")
     frames = len(range(0, clock.steps, header["snapshot_every"])) + 1
     if history.shape != (clock.steps + 1, 3) or snapshots.shape != (frames, *x.points.shape):
         raise ValueError("its history does not match its number of steps")

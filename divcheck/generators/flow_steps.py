@@ -2,8 +2,8 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from numbers import Integral, Real
-from typing import Any, Literal
+from numbers import Real
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from divcheck.divergences import Divergence, W1Proximal
 from divcheck.estimation.result import ConvergenceError
 from divcheck.generators.flow_fields import EnvelopeField, Field, Reading, field_for, parameter_of
+from divcheck.laws.base import whole
 from divcheck.samples import Array, Sample, as_pair, as_points
 
 _PACE = 0.1  # The share of the objective that a default step sets out to remove.
@@ -22,11 +23,6 @@ class BlowUpError(ConvergenceError):
     def __init__(self, message: str, suggested_step: float = math.nan) -> None:
         super().__init__(message)
         self.suggested_step = suggested_step
-
-
-def require_count(name: str, value: Any, least: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number of at least {least}, got {value!r}.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,7 +43,7 @@ class Settings:
                 limit = "finite" if top == math.inf else "under 1"
                 raise ValueError(f"{name} must be positive and {limit}, got {value!r}.")
             object.__setattr__(self, name, float(value))
-        require_count("anneal_steps", self.anneal_steps, 1)
+        whole(self.anneal_steps, "anneal_steps")
         object.__setattr__(self, "anneal_steps", int(self.anneal_steps))
 
 

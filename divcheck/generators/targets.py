@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from divcheck.generators.flow_steps import require_count
+from divcheck.laws.base import whole
 from divcheck.samples import Array, Seed, as_points
 
 
@@ -62,7 +62,7 @@ BY_NAME: dict[str, Callable[[int, Seed], Array]] = {
 
 def cloud(y: Array, n: int, rng: Seed = None) -> Array:
     """n starting particles: a normal cloud at the median of y, with a tenth of its spread."""
-    require_count("n", n, 1)
+    whole(n, "n")
     points = as_points(y, "y")
     centre = np.median(points, axis=0)
     spread = np.quantile(abs(points - centre), 0.75, axis=0)
