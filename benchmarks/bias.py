@@ -11,7 +11,7 @@ import pandas as pd
 from bias_pairs import PAIRS
 
 import divcheck as dc
-from divcheck.estimation.bias import debias
+from divcheck.estimation.bias.debiasing import debias
 
 ESTIMATES = ["plug_in", "extrapolated", "held_out", "value"]
 REPLICATES = dict.fromkeys(range(1, 11), 1) | {1: 4, 2: 2, 5: 5}

@@ -16,11 +16,11 @@ from scipy import optimize, stats
 from threadpoolctl import threadpool_limits
 
 import divcheck as dc
-from divcheck.generators import measures
-from divcheck.generators.coordinates import radii
-from divcheck.generators.models import MODELS
-from divcheck.generators.scores import score
+from divcheck.core.robust import radii
+from divcheck.generators.models.catalogue import MODELS
 from divcheck.laws import Lognormal, Normal, Pareto, Product, StudentT
+from divcheck.scores import measures
+from divcheck.scores.scoring import score
 
 MAIN = ("w1-gan", "w1-gpa")
 TARGETS = {("w1-gan", 1): 0.19, ("w1-gpa", 1): 0.30, ("w1-gan", 3): 0.07, ("w1-gpa", 3): 0.12}

@@ -13,7 +13,7 @@ import numpy as np
 
 import divcheck as dc
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "population"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from population_oracles import linear_response, on_grid
 
 ALPHAS = (0.5, 0.75, 0.9, 1, 1.1, 1.25, 1.5, 2, 2.5, 3)

@@ -19,15 +19,15 @@ from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 
 import divcheck as dc
-from divcheck.generators import measures
-from divcheck.generators.coordinates import radii
-from divcheck.generators.models import MODELS
-from divcheck.generators.scores import score
-from divcheck.generators.training import Settings
+from divcheck.core.robust import radii
+from divcheck.core.saving import replacing
+from divcheck.generators.models.catalogue import MODELS
+from divcheck.generators.models.training import TrainingOptions
 from divcheck.laws import StudentT
 from divcheck.plots import style
 from divcheck.plots.scores import plot_ccdf
-from divcheck.saving import replacing
+from divcheck.scores import measures
+from divcheck.scores.scoring import score
 
 N = 10_000
 W1, W2 = ("gan", "w1-gan", "gpa", "w1-gpa"), ("cnf", "ot-flow", "ve-sgm")
@@ -78,7 +78,7 @@ def training_error(case, points, levels=measures.LEVELS):
 
 
 def tune_and_fit(case, name, args):
-    steps = Settings(**MODELS[name].defaults).steps * args.effort
+    steps = TrainingOptions(**MODELS[name].defaults).steps * args.effort
     folder = args.out / "fits"
 
     def trial(options):

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 import divcheck as dc
 from divcheck.checking.check import run_test
-from divcheck.checking.settings import Settings
+from divcheck.checking.settings import CheckOptions
 from divcheck.checking.sources import pooled_scaling, prepare
 from divcheck.table import as_tables
 
@@ -81,7 +81,7 @@ SERIES = {
 
 
 def check_p(x, y, seed, time_series=None):
-    settings = Settings(
+    settings = CheckOptions(
         divergence=dc.W1Proximal(),
         seed=seed,
         permutations=PERMUTATIONS,

@@ -14,7 +14,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from divcheck.samples import Array
+from divcheck.core.samples import Array
 
 
 def _evaluate(formula: Callable[[Array], Array], values: ArrayLike) -> Array:

@@ -14,21 +14,13 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from divcheck.samples import Array, as_points, as_weights
+from divcheck.core.arguments import positive
+from divcheck.core.robust import quantile
+from divcheck.core.samples import Array, as_points, as_weights
 
 Values = Any  # A float array, or the solver's array of twice the precision.
 FAR = 1e300  # Squared distances, in widths, are capped here, which keeps inf * 0 out of formulas.
 _MEDIAN_POINTS = 1024
-
-
-def _number(name: str, value: Any, zero: bool = False) -> float:
-    try:
-        valid = bool(0 < value < math.inf or (zero and value == 0))
-    except TypeError:
-        valid = False
-    if not valid:
-        raise ValueError(f"{name} must be a positive, finite number, got {value}.")
-    return float(value)
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,7 +35,7 @@ class Kernel(ABC):
         if self.s is None and self.width is None:
             object.__setattr__(self, "width", "median")
         if self.width not in (None, "median"):
-            object.__setattr__(self, "width", _number("width", self.width))
+            object.__setattr__(self, "width", float(positive(self.width, "width")))
 
     def __repr__(self) -> str:
         given = {"s": self.s, "width": self.width}
@@ -98,7 +90,7 @@ class _Scaled(Kernel):
 
     def __post_init__(self) -> None:
         if self.s is not None:
-            object.__setattr__(self, "s", _number("s", self.s))
+            object.__setattr__(self, "s", float(positive(self.s, "s")))
             if self.width is not None:
                 raise ValueError(f"s sets the width of {type(self).__name__}: give only one.")
         super().__post_init__()
@@ -115,7 +107,8 @@ class _Shaped(Kernel):
 
     def __post_init__(self) -> None:
         if self.s is not None:
-            object.__setattr__(self, "s", _number("s", self.s, self.takes_zero))
+            s = 0 if self.takes_zero and self.s == 0 else positive(self.s, "s")
+            object.__setattr__(self, "s", float(s))
         if self.shape > self.largest:
             raise ValueError(f"s must be at most {self.largest:g}, got {self.s}.")
         super().__post_init__()
@@ -290,7 +283,7 @@ class Custom(Kernel):
         for name, value in (("phi", phi), ("derivative", derivative), ("dimensions", dimensions)):
             object.__setattr__(self, name, value)
         super().__init__(width=width)
-        _number("phi(0)", self.peak)
+        positive(self.peak, "phi(0)")
         u = 2.0 ** (np.arange(-80, 81) / 4 + 0.01)
         values = self.profile(np.concatenate([[0], u, [FAR]]))
         if not ((np.diff(values) <= 1e-14).all() and values[-1] >= 0):
@@ -357,17 +350,10 @@ def median_distance(points: ArrayLike, weights: ArrayLike | None = None) -> floa
     first, second = np.triu_indices(len(array), 1)
     odds = masses[first] * masses[second]
     # The median of the largest coordinate difference is a unit in which squares do not overflow.
-    unit = 2.0 ** (math.frexp(_weighted_median(pdist(array / 2, "chebyshev"), odds))[1] - 1)
+    unit = 2.0 ** (math.frexp(quantile(pdist(array / 2, "chebyshev"), odds, 0.5))[1] - 1)
     with np.errstate(over="ignore"):
         distances = pdist(np.clip(array / unit, -FAR, FAR))
-    return unit * _weighted_median(distances, odds)
-
-
-def _weighted_median(values: Array, weights: Array) -> float:
-    """The least value with half the weight at or below it; a tie in rounding counts as half."""
-    order = np.argsort(values)
-    total = np.cumsum(weights[order])
-    return float(values[order[np.searchsorted(total, total[-1] * (0.5 - 1e-9))]])
+    return unit * quantile(distances, odds, 0.5)
 
 
 BY_NAME: dict[str, type[Kernel]] = {

@@ -11,19 +11,19 @@ from divcheck.checking.direction import measure
 from divcheck.checking.permutation import PermutationTest, permutation_test
 from divcheck.checking.regions import Masses, radius_bands, tail_fault, tail_region, worst_regions
 from divcheck.checking.result import Check
-from divcheck.checking.scaling import Scaling
-from divcheck.checking.settings import Settings, seed_from
-from divcheck.checking.sources import Source, exchangeable, pooled_scaling, prepare
-from divcheck.divergences import Divergence, W1Proximal
+from divcheck.checking.settings import CheckOptions
+from divcheck.checking.sources import Side, exchangeable, pooled_scaling, prepare
+from divcheck.core.arguments import Seed, seed_from
+from divcheck.core.robust import Scaling
+from divcheck.divergences import Regularised, W1Proximal
 from divcheck.estimation.clipping import clip
-from divcheck.samples import Seed
 from divcheck.table import as_tables
 
 # A region is reported without a rejection only on evidence that chance almost never gives.
 _LONE_LEVEL = 1e-4
 
 
-def run_test(x: Source, y: Source, scaling: Scaling, settings: Settings) -> PermutationTest:
+def run_test(x: Side, y: Side, scaling: Scaling, settings: CheckOptions) -> PermutationTest:
     """The permutation test on scaled, clipped rows.
 
     It always clips: letting each side's tail estimate decide would break exchangeability, and
@@ -45,7 +45,7 @@ def run_test(x: Source, y: Source, scaling: Scaling, settings: Settings) -> Perm
     )
 
 
-def check_sources(x: Source, y: Source, settings: Settings) -> Check:
+def check_sources(x: Side, y: Side, settings: CheckOptions) -> Check:
     scaling = pooled_scaling((x, y), settings.rescale)
     d = len(scaling.scale)
     masses = Masses.pool(x.points, x.masses, y.points, y.masses)
@@ -78,7 +78,7 @@ def check_sources(x: Source, y: Source, settings: Settings) -> Check:
 def check(
     x: Any,
     y: Any,
-    divergence: Divergence | None = None,
+    divergence: Regularised | None = None,
     *,
     x_weights: ArrayLike | None = None,
     y_weights: ArrayLike | None = None,
@@ -110,7 +110,7 @@ def check(
     >>> result.rejected, result.tail_fault
     (True, 'too light')
     """
-    settings = Settings(
+    settings = CheckOptions(
         divergence=W1Proximal() if divergence is None else divergence,
         seed=seed_from(rng),
         rescale=rescale,

@@ -11,9 +11,9 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from divcheck.checking.dependence import Rows
-from divcheck.checking.scaling import Scaling, medians
-from divcheck.checking.sources import Source
-from divcheck.samples import Array
+from divcheck.checking.sources import Side
+from divcheck.core.robust import Scaling, medians
+from divcheck.core.samples import Array
 from divcheck.symbolic import profiles
 from divcheck.tails import Estimated, Tail
 
@@ -29,7 +29,7 @@ class TailPair(NamedTuple):
     uncovered: bool = False
 
 
-def _far_directions(source: Source, scaling: Scaling, count: int) -> Array:
+def _far_directions(source: Side, scaling: Scaling, count: int) -> Array:
     own = Scaling(medians(source.points, source.weights), scaling.scale)
     radii = own.radii(source.points)
     far = np.argsort(radii)[-count:]
@@ -51,7 +51,7 @@ def _leaves_gaps(p: Array, q: Array, rng: np.random.Generator) -> bool:
     return all(gap(rng.permutation(len(pooled))) < observed for _ in range(_DRAWS))
 
 
-def tail_pair(p: Source, q: Source, scaling: Scaling, seed: int) -> TailPair:
+def tail_pair(p: Side, q: Side, scaling: Scaling, seed: int) -> TailPair:
     """Where q's far points miss directions of p's, q may be lighter there than any index says."""
     pair = TailPair(p.tail, q.tail)
     if len(scaling.scale) == 1 or q.declared or not isinstance(pair.q, Estimated):

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 
-from divcheck.checking.scaling import fit_scaling
-from divcheck.samples import Array
+from divcheck.core.robust import fit_scaling
+from divcheck.core.samples import Array
 
 Rows = NDArray[np.intp]
 

@@ -1,17 +1,17 @@
 """What lies behind a value: the rows that drive it, and how it depends on L or lambda."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from divcheck.checking.dependence import Rows
 from divcheck.checking.direction import Direction
-from divcheck.checking.permutation import ROUGH_RTOL, Shuffler, in_threads
-from divcheck.checking.settings import Settings
+from divcheck.checking.permutation import ROUGH_RTOL, Shuffler
+from divcheck.checking.settings import CheckOptions
 from divcheck.checking.sources import exchangeable
-from divcheck.divergences import W1Proximal
+from divcheck.core.samples import Array
+from divcheck.core.threads import in_threads
 from divcheck.estimation.estimate import bracket
-from divcheck.samples import Array
 
 _FACTORS = 4.0 ** np.arange(-2, 3)
 _SWEPT_ROWS = 2_000
@@ -50,20 +50,19 @@ class Sweep:
     rows: tuple[int, int]
 
 
-def sweep(direction: Direction, settings: Settings) -> Sweep:
+def sweep(direction: Direction, settings: CheckOptions) -> Sweep:
     """Vary L or lambda from a sixteenth to sixteen times the setting used."""
     divergence = settings.divergence
-    name = "L" if isinstance(divergence, W1Proximal) else "lam"
-    grid = float(getattr(divergence, name)) * _FACTORS
+    name, grid = divergence.weight_symbol, divergence.weight * _FACTORS
     limit = min(_SWEPT_ROWS, settings.test_rows(direction.p.points.shape[1]))
     rng = np.random.default_rng(settings.seed)
     (x, y), block_length = exchangeable((direction.p, direction.q), limit, rng)
     shuffled = Shuffler.pool(x, y, block_length, settings.seed).deal(0)
 
     def solve(k: int) -> list[float]:
-        varied = replace(divergence, **{name: float(grid[k])})  # type: ignore[arg-type]
+        varied = divergence.with_weight(float(grid[k]))
         return [sum(bracket(varied, *pair, rtol=ROUGH_RTOL)) / 2 for pair in ((x, y), shuffled)]
 
     results = in_threads(solve, len(grid), settings.jobs, name, settings.progress)
     values, noise = np.array(list(results)).T
-    return Sweep("L" if name == "L" else "λ", grid, values, noise, (len(x), len(y)))
+    return Sweep(name, grid, values, noise, (len(x), len(y)))

@@ -7,12 +7,13 @@ import numpy as np
 
 from divcheck.checking.coverage import TailPair, tail_pair
 from divcheck.checking.dependence import halves
-from divcheck.checking.permutation import ROUGH_RTOL, in_threads
-from divcheck.checking.scaling import Scaling
-from divcheck.checking.settings import Settings
-from divcheck.checking.sources import Source, exchangeable
-from divcheck.divergences import Divergence
-from divcheck.estimation.bias import Debiased, debias
+from divcheck.checking.permutation import ROUGH_RTOL
+from divcheck.checking.settings import CheckOptions
+from divcheck.checking.sources import Side, exchangeable
+from divcheck.core.robust import Scaling
+from divcheck.core.threads import in_threads
+from divcheck.divergences import Regularised
+from divcheck.estimation.bias.debiasing import Debiased, debias
 from divcheck.estimation.clipping import clip
 from divcheck.estimation.estimate import bracket, estimate
 from divcheck.estimation.result import Estimate
@@ -43,9 +44,9 @@ class Direction:
     clipped_share: float
     noise_floor: float
     debiased: Debiased | None
-    p: Source = field(repr=False)
-    q: Source = field(repr=False)
-    rows: Source = field(repr=False)
+    p: Side = field(repr=False)
+    q: Side = field(repr=False)
+    rows: Side = field(repr=False)
 
     @property
     def label(self) -> str:
@@ -65,7 +66,7 @@ class Direction:
         return self.verdict.to_dict() | extra | {"uncovered_directions": self.tails.uncovered}
 
 
-def _noise_floor(divergence: Divergence, p: Source, q: Source, settings: Settings) -> float:
+def _noise_floor(divergence: Regularised, p: Side, q: Side, settings: CheckOptions) -> float:
     """Halve p, whose tail drives D(p || q). Pooled rows would bring in the tail of q."""
     (rows,), block_length = exchangeable([p], len(p.points), np.random.default_rng(settings.seed))
     splits = 15 if len(rows) <= 5_000 else 3  # Larger samples vary less and cost more.
@@ -81,10 +82,10 @@ def _noise_floor(divergence: Divergence, p: Source, q: Source, settings: Setting
 
 
 def measure(
-    sources: tuple[Source, Source],
-    subsets: tuple[Source, Source],
+    sources: tuple[Side, Side],
+    subsets: tuple[Side, Side],
     scaling: Scaling,
-    settings: Settings,
+    settings: CheckOptions,
     *,
     reverse: bool,
 ) -> Direction:

@@ -1,51 +1,23 @@
 """One permutation test of P = Q that covers both directions of a divergence."""
 
-from collections import deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-from joblib import cpu_count
-from threadpoolctl import threadpool_limits
 
 from divcheck.checking.dependence import Rows, block_labels, choose_blocks
-from divcheck.divergences import Divergence
+from divcheck.core.samples import Array
+from divcheck.core.threads import in_threads
+from divcheck.divergences import Regularised
 from divcheck.estimation.estimate import bracket
-from divcheck.progress import progress_bar
-from divcheck.samples import Array
-
-T = TypeVar("T")
 
 _RTOL = 1e-4
 ROUGH_RTOL = 1e-2  # Enough for a histogram or a noise floor.
 _ENOUGH = 20  # After this many values above the observed one, p is plainly large.
 
 
-def in_threads(
-    task: Callable[[int], T], count: int, jobs: int | None, label: str, progress: bool
-) -> Iterator[T]:
-    """Yield task(0), task(1), ... in order. The solvers release the GIL, so threads suffice."""
-    workers = jobs or cpu_count()
-    pool = ThreadPoolExecutor(workers)
-    # Only a few tasks wait at a time: `count` may be millions, and the caller may stop early.
-    futures = (pool.submit(task, k) for k in range(count))
-    with threadpool_limits(1), progress_bar(count, label, progress) as bar:
-        try:
-            waiting = deque(islice(futures, 8 * workers))
-            while waiting:
-                result = waiting.popleft().result()
-                waiting.extend(islice(futures, 1))
-                bar.update()
-                yield result
-        finally:
-            pool.shutdown(cancel_futures=True)
-
-
 def both_directions(
-    divergence: Divergence, x: Array, y: Array, rtol: float = ROUGH_RTOL
+    divergence: Regularised, x: Array, y: Array, rtol: float = ROUGH_RTOL
 ) -> tuple[float, float]:
     """D(x || y) and D(y || x), each the middle of a bracket of relative width `rtol`."""
     forward = bracket(divergence, x, y, rtol=rtol)
@@ -84,7 +56,7 @@ class PermutationTest:
     exceeded: int
     sizes: tuple[int, int]
     block_length: int
-    divergence: Divergence = field(repr=False)
+    divergence: Regularised = field(repr=False)
     shuffler: Shuffler = field(repr=False)
 
     def to_dict(self) -> dict[str, Any]:
@@ -106,7 +78,7 @@ class PermutationTest:
 
 
 def permutation_test(
-    divergence: Divergence,
+    divergence: Regularised,
     x: Array,
     y: Array,
     *,

@@ -11,13 +11,16 @@ from scipy.stats import studentized_range
 from divcheck.checking import summary
 from divcheck.checking.check import check_sources
 from divcheck.checking.dependence import halves
-from divcheck.checking.permutation import both_directions, in_threads
+from divcheck.checking.permutation import both_directions
 from divcheck.checking.result import Check
-from divcheck.checking.settings import Settings, seed_from
-from divcheck.checking.sources import Source, exchangeable, pooled_scaling, prepare
-from divcheck.divergences import Divergence, W1Proximal
-from divcheck.estimation.clipping import clip, distances, project
-from divcheck.samples import Array, Seed
+from divcheck.checking.settings import CheckOptions
+from divcheck.checking.sources import Side, exchangeable, pooled_scaling, prepare
+from divcheck.core.arguments import Seed, seed_from
+from divcheck.core.robust import distances
+from divcheck.core.samples import Array
+from divcheck.core.threads import in_threads
+from divcheck.divergences import Regularised, W1Proximal
+from divcheck.estimation.clipping import clip, project
 from divcheck.table import as_tables
 
 _HALVES = 40
@@ -78,7 +81,7 @@ def _clipped_pair(x: Array, y: Array) -> tuple[Array, Array]:
 
 
 def _common_rows(
-    models: Sequence[Source], data: Source, settings: Settings, rng: np.random.Generator
+    models: Sequence[Side], data: Side, settings: CheckOptions, rng: np.random.Generator
 ) -> tuple[list[tuple[Array, Array]], int]:
     """Each model with the data, clipped, in the data's scale, and with equally many rows.
 
@@ -102,7 +105,7 @@ def _within_noise(scores: Array, rescored: Array, freedom: int, level: float) ->
     return np.abs(scores[:, None] - scores) <= critical * errors
 
 
-def rank_sources(models: Sequence[Source], data: Source, settings: Settings) -> Ranking:
+def rank_sources(models: Sequence[Side], data: Side, settings: CheckOptions) -> Ranking:
     names = [model.name for model in models]
     if len(set(names)) < max(len(names), 2):
         raise ValueError(f"A ranking needs two or more different models, got {names}.")
@@ -139,7 +142,7 @@ def rank_sources(models: Sequence[Source], data: Source, settings: Settings) -> 
 def rank(
     models: Mapping[str, Any],
     y: Any,
-    divergence: Divergence | None = None,
+    divergence: Regularised | None = None,
     *,
     y_weights: ArrayLike | None = None,
     y_tail: Any = None,
@@ -152,7 +155,7 @@ def rank(
     Each entry also holds that model's own `check`, whose other options apply here too.
     """
     divergence = W1Proximal() if divergence is None else divergence
-    settings = Settings(divergence=divergence, seed=seed_from(rng), **options)
+    settings = CheckOptions(divergence=divergence, seed=seed_from(rng), **options)
     labelled = {f"model {name}": points for name, points in models.items()}
     *tables, data = as_tables(labelled | {"y": y}, columns)
     sources = [

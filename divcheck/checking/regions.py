@@ -9,8 +9,8 @@ import numpy as np
 from scipy.special import xlogy
 from scipy.stats import chi2
 
-from divcheck.checking.scaling import Scaling, medians
-from divcheck.samples import Array
+from divcheck.core.robust import Scaling, medians
+from divcheck.core.samples import Array
 
 _FINE = np.array([0.001, 0.005, 0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4])
 _COLUMN_CUTS = np.r_[_FINE, 0.5, 1 - _FINE[::-1]]

@@ -9,9 +9,9 @@ from divcheck.checking.advice import Advice
 from divcheck.checking.direction import Direction
 from divcheck.checking.permutation import PermutationTest
 from divcheck.checking.regions import Region, tail_fault
-from divcheck.checking.scaling import Scaling
-from divcheck.checking.settings import Settings
-from divcheck.checking.sources import Source
+from divcheck.checking.settings import CheckOptions
+from divcheck.checking.sources import Side
+from divcheck.core.robust import Scaling
 from divcheck.estimation.result import Estimate
 
 
@@ -22,8 +22,8 @@ class Check:
     `misses` holds the regions that differ beyond noise, and `tail_miss` the tail if it does.
     """
 
-    x: Source
-    y: Source
+    x: Side
+    y: Side
     forward: Direction
     reverse: Direction
     test: PermutationTest
@@ -32,7 +32,7 @@ class Check:
     bands: tuple[Region, ...]
     advice: Advice
     scaling: Scaling = field(repr=False)
-    settings: Settings = field(repr=False)
+    settings: CheckOptions = field(repr=False)
 
     @property
     def directions(self) -> tuple[Direction, Direction]:
@@ -97,7 +97,7 @@ class Check:
             "columns": list(self.y.columns),
             "centres": self.scaling.centre.tolist(),
             "scales": self.scaling.scale.tolist(),
-            "divergence": summary.divergence_name(self.settings.divergence),
+            "divergence": self.settings.divergence.label,
             "level": self.settings.level,
             "seed": self.settings.seed,
             "version": version("divcheck"),

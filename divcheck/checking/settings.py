@@ -1,21 +1,20 @@
 """The settings of a check, and the sample sizes it can afford."""
 
 from dataclasses import dataclass, replace
-from numbers import Integral
 
 import numpy as np
 
-from divcheck.divergences import Divergence, MMDMoreau
-from divcheck.estimation.tail_index import MIN_POINTS
-from divcheck.laws.base import whole
-from divcheck.samples import Array, Seed
+from divcheck.core.arguments import whole
+from divcheck.core.samples import Array
+from divcheck.divergences import Regularised
+from divcheck.tail_estimation.index import MIN_POINTS
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class CheckOptions:
     """The options of `check` and `rank`, which `check` describes."""
 
-    divergence: Divergence
+    divergence: Regularised
     seed: int
     rescale: bool = True
     level: float = 0.05
@@ -27,7 +26,7 @@ class Settings:
     progress: bool = True
 
     def __post_init__(self) -> None:
-        if not isinstance(self.divergence, Divergence):
+        if not isinstance(self.divergence, Regularised):
             raise ValueError(
                 f"divergence must be W1Proximal, W2Proximal or MMDMoreau, got {self.divergence!r}."
             )
@@ -41,16 +40,14 @@ class Settings:
         if self.jobs is not None:
             whole(self.jobs, "jobs")
 
-    def fitted(self, pooled: Array) -> "Settings":
+    def fitted(self, pooled: Array) -> "CheckOptions":
         """Fix a default kernel width once, so that every solve uses the same divergence."""
-        if isinstance(self.divergence, MMDMoreau):
-            return replace(self, divergence=self.divergence.fitted(pooled))
-        return self
+        return replace(self, divergence=self.divergence.fitted(pooled))
 
     def _limits(self, d: int) -> tuple[int, int]:
         if self.max_rows is not None:
             return self.max_rows, self.max_rows
-        if isinstance(self.divergence, MMDMoreau):
+        if self.divergence.cost_power is None:
             return 3_000, 500
         if d == 1:
             return 1_000_000, 50_000
@@ -70,10 +67,3 @@ class Settings:
             return self.permutations
         cheap = rows <= self.test_rows(d) // 20
         return max(999 if cheap else 199, int(np.ceil(5 / self.level)) - 1)
-
-
-def seed_from(rng: Seed) -> int:
-    """One integer that reproduces the run, and can be printed."""
-    if isinstance(rng, Integral):
-        return whole(rng, "rng", least=0)
-    return int(np.random.default_rng(rng).integers(2**32))

@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike
 
 from divcheck import tails
 from divcheck.checking.dependence import BLOCKS, Rows, arranged_like, dependence_score
-from divcheck.checking.scaling import Scaling, fit_scaling
-from divcheck.checking.settings import Settings
-from divcheck.estimation.tail_index import MIN_POINTS, TailIndex, tail_index
-from divcheck.samples import Array, as_weights
+from divcheck.checking.settings import CheckOptions
+from divcheck.core.robust import Scaling, fit_scaling
+from divcheck.core.samples import Array, as_weights
 from divcheck.table import Table
+from divcheck.tail_estimation.index import MIN_POINTS, TailIndex, tail_index
 
 MAX_COUNTED_ROWS = 20_000_000
 _DEPENDENT = 1.28  # One-sided 10%: blocks used without need cost only a little power.
@@ -23,7 +23,7 @@ _PLAINLY_DEPENDENT = 4.0
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Source:
+class Side:
     """One side of a check. `weights` are positive and sum to 1, or None if all are equal.
 
     `positions` index the rows of the table. If `dependent`, the rows are in time order.
@@ -68,7 +68,7 @@ class Source:
                 return tails.Sides(self.declared, tails.Bounded())
         return self.declared
 
-    def at_most(self, count: int, rng: np.random.Generator) -> "Source":
+    def at_most(self, count: int, rng: np.random.Generator) -> "Side":
         """A random subset of the rows, in their order."""
         if len(self.points) <= count:
             return self
@@ -78,7 +78,7 @@ class Source:
             self, points=self.points[rows], positions=self.positions[rows], weights=weights
         )
 
-    def unweighted(self, rng: np.random.Generator) -> "Source":
+    def unweighted(self, rng: np.random.Generator) -> "Side":
         """Keep each row with a chance in proportion to its weight.
 
         Weighted rows are not exchangeable. Those that survive are plain draws of the weighted law.
@@ -133,8 +133,8 @@ def _declared(tail: Any) -> tails.Tail | None:
 
 
 def prepare(
-    table: Table, settings: Settings, weights: ArrayLike | None = None, tail: Any = None
-) -> Source:
+    table: Table, settings: CheckOptions, weights: ArrayLike | None = None, tail: Any = None
+) -> Side:
     """Put dated rows in time order, settle what the weights mean, and test for dependence."""
     name, points, notes = table.source, table.points, list(table.notes)
     given = table.weights if weights is None else weights
@@ -152,7 +152,7 @@ def prepare(
         points, weighted = table.points[rows], False
     if len(points) < MIN_POINTS:
         raise ValueError(f"{name} has too few points: {len(points)}; a check needs {MIN_POINTS}.")
-    return Source(
+    return Side(
         name=name,
         columns=table.columns,
         points=points,
@@ -164,7 +164,7 @@ def prepare(
     )
 
 
-def pooled_scaling(sources: Sequence[Source], rescale: bool) -> Scaling:
+def pooled_scaling(sources: Sequence[Side], rescale: bool) -> Scaling:
     """The scaling of all rows together, which does not depend on the side that each came from."""
     points = np.vstack([source.points for source in sources])
     if all(source.weights is None for source in sources):
@@ -174,7 +174,7 @@ def pooled_scaling(sources: Sequence[Source], rescale: bool) -> Scaling:
 
 
 def exchangeable(
-    sources: Sequence[Source], limit: int, rng: np.random.Generator
+    sources: Sequence[Side], limit: int, rng: np.random.Generator
 ) -> tuple[list[Array], int]:
     """Unweighted rows of each source, and the length of the blocks that may be exchanged."""
     plain = [source.unweighted(rng).at_most(limit, rng) for source in sources]

@@ -1,6 +1,5 @@
 """The words of a check and a ranking: the conclusion, and the one-screen summary."""
 
-import re
 import textwrap
 from collections.abc import Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
@@ -10,9 +9,8 @@ from divcheck.checking.advice import Objective
 from divcheck.checking.diagnostics import drivers
 from divcheck.checking.direction import Direction
 from divcheck.checking.regions import Region
-from divcheck.checking.sources import Source
-from divcheck.divergences import Divergence, W1Proximal, W2Proximal
-from divcheck.estimation.tail_index import TailIndex
+from divcheck.checking.sources import Side
+from divcheck.tail_estimation.index import TailIndex
 
 if TYPE_CHECKING:
     from divcheck.checking.ranking import Ranking
@@ -20,17 +18,6 @@ if TYPE_CHECKING:
 
 WIDTH = 100
 _LISTED_SCALES = 6
-
-
-def divergence_name(divergence: Divergence) -> str:
-    match divergence:
-        case W1Proximal():
-            return f"W1 proximal, α = {divergence.alpha}, L = {divergence.c:g}"
-        case W2Proximal():
-            return f"W2 proximal, α = {divergence.alpha}, λ = {divergence.c:g}"
-    name = f"MMD envelope, {divergence.entropy}, {divergence.kernel}, λ = {divergence.lam:g}"
-    short = re.sub(r"\d+\.\d{5,}", lambda number: f"{float(number[0]):.5g}", name)
-    return short + ", tight" * divergence.tight
 
 
 def bracket_text(lower: float, upper: float) -> str:
@@ -79,7 +66,7 @@ def permutation_text(check: "Check") -> str:
     return text
 
 
-def input_text(source: Source) -> str:
+def input_text(source: Side) -> str:
     return "; ".join((f"{source.name}, {len(source.points):,} rows", *source.notes))
 
 
@@ -88,7 +75,7 @@ def _side(index: TailIndex | None) -> str | None:
     return None if index is None or index.index == float("inf") else str(index)
 
 
-def tail_text(source: Source) -> str:
+def tail_text(source: Side) -> str:
     index = source.index
     if source.declared is not None:
         return f"{source.declared} (declared)"
@@ -208,7 +195,7 @@ def _row(label: str, text: str | None) -> list[str]:
     return _line(f"  {label}", text, 16)
 
 
-def _input_lines(role: str, source: Source) -> list[str]:
+def _input_lines(role: str, source: Side) -> list[str]:
     return _row(role, input_text(source)) + _row("", f"tail: {tail_text(source)}")
 
 
@@ -226,9 +213,7 @@ def summarise(check: "Check") -> str:
     lines += ["Samples (a smaller tail index means a heavier tail)"]
     lines += [*_input_lines("model", check.x), *_input_lines("data", check.y)]
     lines += ["", *_miss_lines(check), ""]
-    lines += _line(
-        "", f"Divergence ({divergence_name(check.settings.divergence)}; {scales_text(check)})"
-    )
+    lines += _line("", f"Divergence ({check.settings.divergence.label}; {scales_text(check)})")
     lines += [
         "  A ‖ B charges for mass that A has and B lacks; the floor compares two halves of A."
     ]
@@ -259,7 +244,7 @@ def ranking_conclusion(ranking: "Ranking") -> str:
 
 
 def ranking_method(ranking: "Ranking") -> str:
-    name = divergence_name(ranking.entries[0].check.settings.divergence)
+    name = ranking.entries[0].check.settings.divergence.label
     return (
         f"The score is the larger direction of the divergence ({name}), on clipped points in "
         "the data's scale, with {:,} rows of each model and {:,} of the data. ± is a "

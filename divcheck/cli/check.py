@@ -96,10 +96,10 @@ def command(
 
     from divcheck.checking.check import check_sources
     from divcheck.checking.ranking import rank_sources
-    from divcheck.checking.settings import Settings
+    from divcheck.checking.settings import CheckOptions
     from divcheck.checking.sources import prepare
 
-    settings = Settings(**options)
+    settings = CheckOptions(**options)
     if settings.counts and reading.weights is None:
         raise ValueError("--counts needs --weights NAME, the column that holds the counts.")
     models = [prepare(table, settings, tail=model_tail) for table in tables]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from divcheck.divergences import Divergence
+    from divcheck.divergences import Regularised
     from divcheck.entropies import Entropy
     from divcheck.kernels import Kernel
 
@@ -87,7 +87,7 @@ def divergence_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return gather
 
 
-def _build(kind: str, given: dict[str, Any]) -> "Divergence":
+def _build(kind: str, given: dict[str, Any]) -> "Regularised":
     from divcheck.divergences import MMDMoreau, W1Proximal, W2Proximal
 
     for name in given:

@@ -9,7 +9,7 @@ from divcheck.cli.files import TABLE, load, reading_options
 from divcheck.cli.output import echo_json, json_option, seed_option
 
 if TYPE_CHECKING:
-    from divcheck.divergences import Divergence
+    from divcheck.divergences import Regularised
     from divcheck.io import ReadOptions
 
 _DEBIASED_ROWS = 50_000  # It costs several more solves.
@@ -37,14 +37,14 @@ def command(
     debias: bool | None,
     seed: int,
     as_json: bool,
-    divergence: "Divergence",
+    divergence: "Regularised",
     reading: "ReadOptions",
 ) -> None:
     """Compute D(X || Y) on the points as they are, neither rescaled nor clipped."""
     p, q = load([x, y], reading)
 
-    from divcheck.checking.summary import bracket_text, divergence_name
-    from divcheck.estimation import bias
+    from divcheck.checking.summary import bracket_text
+    from divcheck.estimation.bias import debiasing as bias
     from divcheck.estimation.estimate import estimate
 
     pair = (p.points, q.points, p.weights, q.weights)
@@ -53,7 +53,7 @@ def command(
         undated = p.dates is None and q.dates is None
         debias = undated and max(len(p.points), len(q.points)) <= _DEBIASED_ROWS
     debiased = bias.debias(divergence, *pair, value=result.value, rng=seed) if debias else None
-    name = divergence_name(result.divergence)
+    name = result.divergence.label
     if as_json:
         echo_json(
             result.to_dict() | {"divergence": name, "debiased": debiased and debiased.to_dict()}

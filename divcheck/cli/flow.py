@@ -18,7 +18,7 @@ from divcheck.cli.files import TABLE, load, reading_options
 from divcheck.cli.output import echo_json, json_option, seed_option
 
 if TYPE_CHECKING:
-    from divcheck.divergences import Divergence
+    from divcheck.divergences import Regularised
     from divcheck.generators.flow import Flow
     from divcheck.io import ReadOptions, Table
 
@@ -66,7 +66,7 @@ def command(files: tuple[str, ...], resume: str | None, as_json: bool, **options
     TARGET is a file, or one of three-rings, neals-cross, bananas, two-gaussians and moons.
     Without START, the particles begin as a small cloud at the target's median.
     """
-    from divcheck.estimation.result import ConvergenceError
+    from divcheck.core.bracket import ConvergenceError
 
     outputs = {name: options.pop(name) for name in ("out", "save", "plot", "gif")}
     _check_outputs({**outputs, "save": outputs["save"] or resume}, files, resume)
@@ -136,7 +136,7 @@ def _started(
     files: tuple[str, ...],
     save: str | None,
     *,
-    divergence: "Divergence",
+    divergence: "Regularised",
     reading: "ReadOptions",
     particles: int | None,
     seed: int,

@@ -11,12 +11,10 @@ from divcheck.cli.output import echo_json, json_option, seed_option
 
 
 def _unregularised(divergence: Any, part: str) -> Any:
-    from divcheck.divergences import Proximal
-    from divcheck.plain import AlphaDivergence, Wasserstein
 
-    if not isinstance(divergence, Proximal):
+    if not divergence.parts:
         raise click.UsageError("--plain belongs to --divergence w1 or w2, not mmd.")
-    return AlphaDivergence(divergence.alpha) if part == "alpha" else Wasserstein(divergence.p)
+    return divergence.parts[part != "alpha"]
 
 
 def _draw(path: Path, curve: Any, limit: float) -> None:
@@ -80,9 +78,9 @@ def command(
     divcheck integrate example-1-p example-1-q --plain wasserstein
     divcheck integrate student-t:nu=0.5 normal --plot growth.png
     """
-    from divcheck.estimation.growth import growth_curve
-    from divcheck.estimation.integrate import integrate
     from divcheck.laws import parse_law
+    from divcheck.population.growth import growth_curve
+    from divcheck.population.integrate import integrate
 
     laws = parse_law(p), parse_law(q)
     divergence = _unregularised(divergence, plain) if plain else divergence

@@ -12,7 +12,7 @@ from divcheck.cli.output import echo_json, json_option, seed_option
 
 if TYPE_CHECKING:
     from divcheck.convergence.result import RateStudy
-    from divcheck.divergences import Divergence
+    from divcheck.divergences import Regularised
     from divcheck.io import ReadOptions
 
 _OUTPUT = click.Path(dir_okay=False)
@@ -63,7 +63,7 @@ def _sizes(text: str) -> list[int]:
 def command(
     p: str,
     q: str,
-    divergence: "Divergence",
+    divergence: "Regularised",
     estimators: tuple[str, ...],
     error: float | None,
     table: str | None,
@@ -78,7 +78,7 @@ def command(
     P and Q are laws, such as normal:d=3 or student-t:d=2,nu=1, or files to subsample.
     """
     from divcheck.convergence.study import rate_study
-    from divcheck.laws.base import real
+    from divcheck.core.arguments import real
 
     error = None if error is None else real(error, "--error", above=0)
     _require_writable([path for path in (options["store"], table, plot) if path], (p, q))
@@ -118,7 +118,7 @@ def _sources(p: str, q: str, reading: "ReadOptions") -> list[Any]:
 
 
 def _save(study: "RateStudy", table: str | None, plot: str | None) -> None:
-    from divcheck.saving import replacing
+    from divcheck.core.saving import replacing
 
     if table:
         with replacing(table) as file:

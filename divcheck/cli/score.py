@@ -39,8 +39,8 @@ def command(
     reading: "ReadOptions",
 ) -> None:
     """Score the tail of SAMPLES against HELD_OUT data or a --law, beside an exact sampler."""
-    from divcheck.generators.scores import score
     from divcheck.laws import parse_law
+    from divcheck.scores.scoring import score
 
     if (held_out is None) == (law is None):
         raise ValueError("Give either a file of held-out data or --law.")

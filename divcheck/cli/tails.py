@@ -8,8 +8,8 @@ from divcheck.cli.files import TABLE, load, reading_options
 from divcheck.cli.output import echo_json, json_option
 
 if TYPE_CHECKING:
-    from divcheck.estimation.tail_index import TailIndex
     from divcheck.io import ReadOptions, Table
+    from divcheck.tail_estimation.index import TailIndex
 
 _MOST_COLUMNS = 12
 
@@ -25,7 +25,7 @@ def command(file: str, plot: str | None, as_json: bool, reading: "ReadOptions") 
     The index a is that of P(distance from the median > r) ~ r^-a: the smaller, the heavier the
     tail. Moments of order a and above are infinite.
     """
-    from divcheck.estimation.tail_index import tail_index
+    from divcheck.tail_estimation.index import tail_index
 
     (table,) = load([file], reading)
     try:
@@ -45,7 +45,7 @@ def command(file: str, plot: str | None, as_json: bool, reading: "ReadOptions") 
 
 def _by_column(table: "Table") -> list[tuple[str, "TailIndex"]]:
     """Each varying column's own tail, if there are a few columns."""
-    from divcheck.estimation.tail_index import tail_index
+    from divcheck.tail_estimation.index import tail_index
 
     if not 1 < len(table.columns) <= _MOST_COLUMNS:
         return []

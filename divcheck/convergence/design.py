@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from divcheck.convergence import sources
-from divcheck.convergence.sources import Draw, Rows, Source
-from divcheck.divergences import Divergence, MMDMoreau
+from divcheck.convergence.sources import Draw, LawOrRows, Rows
+from divcheck.core.arguments import real, whole
+from divcheck.divergences import Regularised
 from divcheck.estimation.clipping import clip
 from divcheck.estimation.estimate import bracket
-from divcheck.laws.base import real, whole
 
 PLUG_IN, CLIPPED = ESTIMATORS = ("plug-in", "clipped")
 VARIED = ("both", "m", "n")
@@ -41,9 +41,9 @@ Readings = dict[str, Reading]
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Design:
-    divergence: Divergence
-    p: Source
-    q: Source
+    divergence: Regularised
+    p: LawOrRows
+    q: LawOrRows
     sizes: tuple[int, ...]
     replicates: int
     vary: str
@@ -65,12 +65,9 @@ class Design:
 
     def settings(self) -> dict[str, Any]:
         """What a store must agree on, as JSON data in which 1 and 1.0 are the same."""
-        divergence = self.divergence
-        numbers = [name for name in ("alpha", "L", "lam") if hasattr(divergence, name)]
-        floats: dict[str, Any] = {name: float(getattr(divergence, name)) for name in numbers}
         plain = ("replicates", "vary", "fixed", "rtol", "seed", "changes")
         return {
-            "divergence": repr(replace(divergence, **floats)),
+            "divergence": self.divergence.identity,
             "p": sources.identity(self.p),
             "q": sources.identity(self.q),
             "sizes": list(self.sizes),
@@ -101,7 +98,7 @@ class Design:
         return Reading(float(lower), float(upper), None, radius)
 
 
-def _available(p: Source, q: Source) -> tuple[int, int]:
+def _available(p: LawOrRows, q: LawOrRows) -> tuple[int, int]:
     """The most points that each side can give."""
     most = _MOST_VALUES // p.d
     m, n = (len(source.points) if isinstance(source, Rows) else most for source in (p, q))
@@ -122,9 +119,9 @@ def _sizes(sizes: Iterable[int] | None, most: int) -> tuple[int, ...]:
     return chosen
 
 
-def _estimators(names: str | Iterable[str] | None, divergence: Divergence) -> tuple[str, ...]:
+def _estimators(names: str | Iterable[str] | None, divergence: Regularised) -> tuple[str, ...]:
     if names is None:  # A bounded kernel already limits what a far point can do.
-        return (PLUG_IN,) if isinstance(divergence, MMDMoreau) else ESTIMATORS
+        return ESTIMATORS if divergence.cost_power else (PLUG_IN,)
     chosen = (names,) if isinstance(names, str) else tuple(dict.fromkeys(names))
     if not chosen or not set(chosen) <= set(ESTIMATORS):
         raise ValueError(f"estimators must be among {ESTIMATORS}, got {chosen}.")
@@ -147,7 +144,7 @@ def _require_within(design: Design, available: tuple[int, int]) -> None:
 
 def _with_one_width(design: Design, available: tuple[int, int]) -> Design:
     """Fix a median kernel width from a pilot sample: all replicates must estimate one value."""
-    if not isinstance(design.divergence, MMDMoreau):
+    if design.divergence.cost_power:
         return design
     rows, rng = min(_PILOT_ROWS, *available), np.random.default_rng(design.seed)
     x, y = sources.draw_pair(design.p, design.q, rows, rows, rng)
@@ -157,7 +154,7 @@ def _with_one_width(design: Design, available: tuple[int, int]) -> Design:
 
 
 def plan(
-    divergence: Divergence,
+    divergence: Regularised,
     p: Any,
     q: Any,
     *,
@@ -170,7 +167,7 @@ def plan(
     seed: int,
 ) -> Design:
     """Check the arguments of `rate_study`, and fill in its defaults."""
-    if not isinstance(divergence, Divergence):
+    if not isinstance(divergence, Regularised):
         raise ValueError(f"Expected a divergence such as dc.W1Proximal(), got {divergence!r}.")
     if vary not in VARIED:
         raise ValueError(f"vary must be one of {VARIED}, got {vary!r}.")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from divcheck.samples import Array
+from divcheck.core.samples import Array
 
 CONSISTENT, SLOWER, NOISY = (
     "consistent with the bound",

@@ -10,8 +10,8 @@ import pandas as pd
 from divcheck.convergence import sources
 from divcheck.convergence.design import SHRINK, Design, Readings, Task
 from divcheck.convergence.fitting import Bound, Fit, SampleSize, fit_errors
-from divcheck.laws.base import real
-from divcheck.samples import Array
+from divcheck.core.arguments import real
+from divcheck.core.samples import Array
 from divcheck.symbolic.rates import RATE, Rate
 
 

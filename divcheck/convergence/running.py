@@ -5,10 +5,10 @@ from contextlib import ExitStack
 from functools import cache
 from typing import Any
 
-from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
 from divcheck.convergence.design import Design, Readings, Task
+from divcheck.core.threads import in_threads
 
 Finished = Generator[tuple[Task, Readings], None, None]
 _PATIENCE = 30  # Seconds to wait for a cluster's first worker.
@@ -18,11 +18,8 @@ def _labelled(task: Task, design: Design) -> tuple[Task, Readings]:
     return task, design.run(task)
 
 
-def in_threads(design: Design, tasks: list[Task], jobs: int | None) -> Finished:
-    """The solvers release the GIL, so threads scale, and they need no time to start."""
-    parallel = Parallel(jobs or -1, backend="threading", return_as="generator_unordered")
-    with threadpool_limits(1):  # The last digits of a BLAS sum depend on its thread count.
-        yield from parallel(delayed(_labelled)(task, design) for task in tasks)
+def on_threads(design: Design, tasks: list[Task], jobs: int | None) -> Finished:
+    return in_threads(lambda k: _labelled(tasks[k], design), len(tasks), jobs)
 
 
 @cache

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from divcheck import tails
-from divcheck.estimation.tail_index import tail_index
-from divcheck.laws import Law, as_law
-from divcheck.samples import Array, as_weights
+from divcheck.core.samples import Array, as_weights
+from divcheck.laws import Law, as_law, is_law
 from divcheck.table import Table, as_tables
+from divcheck.tail_estimation.index import tail_index
 
 
 class Draw(NamedTuple):
@@ -53,17 +53,13 @@ class Rows:
             return tails.Unknown()
 
 
-Source = Law | Rows
+LawOrRows = Law | Rows
 
 
-def _is_data(given: Any) -> bool:
-    return isinstance(given, Table) or hasattr(given, "__len__")
-
-
-def as_sources(p: Any, q: Any) -> tuple[Source, Source]:
+def as_sources(p: Any, q: Any) -> tuple[LawOrRows, LawOrRows]:
     """Each of p and q is a law or data. Two frames are matched by column name."""
     given = {"p": p, "q": q}
-    data = {name: value for name, value in given.items() if _is_data(value)}
+    data = {name: value for name, value in given.items() if not is_law(value)}
     tables = dict(zip(data, as_tables(data) if data else (), strict=True))
     first, second = (Rows.of(tables[k]) if k in tables else as_law(v) for k, v in given.items())
     if first.d != second.d:
@@ -71,29 +67,31 @@ def as_sources(p: Any, q: Any) -> tuple[Source, Source]:
     return first, second
 
 
-def same_rows(p: Source, q: Source) -> bool:
+def same_rows(p: LawOrRows, q: LawOrRows) -> bool:
     return isinstance(p, Rows) and isinstance(q, Rows) and p.digest == q.digest
 
 
-def identity(source: Source) -> str:
+def identity(source: LawOrRows) -> str:
     """Text that changes whenever the draws would."""
     if isinstance(source, Rows):
         return f"{len(source.points)} rows of {source.d} columns, sha256 {source.digest}"
     return repr(source)
 
 
-def name(source: Source) -> str:
+def name(source: LawOrRows) -> str:
     return source.name if isinstance(source, Rows) else repr(source)
 
 
-def draw(source: Source, size: int, rng: np.random.Generator) -> Draw:
+def draw(source: LawOrRows, size: int, rng: np.random.Generator) -> Draw:
     if not isinstance(source, Rows):
         return Draw(source.sample(size, rng))
     chosen = rng.choice(len(source.points), size, replace=False)
     return Draw(source.points[chosen], None if source.weights is None else source.weights[chosen])
 
 
-def draw_pair(p: Source, q: Source, m: int, n: int, rng: np.random.Generator) -> tuple[Draw, Draw]:
+def draw_pair(
+    p: LawOrRows, q: LawOrRows, m: int, n: int, rng: np.random.Generator
+) -> tuple[Draw, Draw]:
     """Independent samples. One data set against itself is split, so that no row meets itself."""
     if same_rows(p, q):
         both = draw(p, m + n, rng)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from divcheck.convergence.design import Design, Reading, Readings, Task
-from divcheck.saving import replacing
+from divcheck.core.saving import replacing
 
 FORMAT, VERSION = "divcheck rate study", 1
 

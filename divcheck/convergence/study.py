@@ -8,19 +8,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from divcheck.convergence import running, sources
 from divcheck.convergence import store as stores
 from divcheck.convergence.design import SHRINK, Design, Readings, Task, plan
 from divcheck.convergence.fitting import STATISTICS
 from divcheck.convergence.result import RateStudy, Truth
 from divcheck.convergence.sources import Rows
-from divcheck.divergences import Divergence
-from divcheck.estimation.integrate import deterministic
-from divcheck.laws.base import real, whole
-from divcheck.progress import progress_bar
-from divcheck.samples import Seed
+from divcheck.core.arguments import Seed, real, seed_from, whole
+from divcheck.core.progress import progress_bar
+from divcheck.divergences import Regularised
+from divcheck.population.integrate import deterministic
 from divcheck.symbolic.estimability import ESTIMABLE, NOT_ESTIMABLE, estimability
 from divcheck.symbolic.rates import sample_complexity
 from divcheck.symbolic.verdict import Verdict
@@ -84,7 +81,7 @@ def _collect(
     if not tasks:
         return done
     if cluster is None:
-        finished = running.in_threads(design, tasks, jobs)
+        finished = running.on_threads(design, tasks, jobs)
     else:
         finished = running.on_cluster(design, tasks, cluster)
     with closing(finished), progress_bar(len(tasks), "replicates", progress) as bar:
@@ -97,7 +94,7 @@ def _collect(
 
 
 def rate_study(
-    divergence: Divergence,
+    divergence: Regularised,
     p: Any,
     q: Any,
     sizes: Iterable[int] | None = None,
@@ -135,7 +132,6 @@ def rate_study(
     if jobs is not None and cluster is not None:
         raise ValueError("Give jobs or cluster, not both: a cluster has its own workers.")
     jobs = None if jobs is None else whole(jobs, "jobs")
-    seed = rng if isinstance(rng, int) else np.random.default_rng(rng).integers(2**32)
     design = plan(
         divergence,
         p,
@@ -146,7 +142,7 @@ def rate_study(
         fixed=fixed,
         estimators=estimators,
         rtol=rtol,
-        seed=whole(seed, "rng", least=0),
+        seed=seed_from(rng),
     )
     first, second = (s.tail if isinstance(s, Rows) else s for s in (design.p, design.q))
     question, d = (design.divergence, first, second), design.p.d

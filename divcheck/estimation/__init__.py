@@ -1,1 +1,1 @@
-"""Values, tails and tests, from samples and from laws."""
+"""Values of divergences between samples."""

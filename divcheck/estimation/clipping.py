@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from divcheck.laws.base import real
-from divcheck.samples import Array, as_pair
+from divcheck.core.arguments import real
+from divcheck.core.robust import distances, medians
+from divcheck.core.samples import Array, as_pair
 
 
 class Clipped(NamedTuple):
@@ -33,15 +34,6 @@ def clipped_count(total: int) -> int:
     return min(total, math.ceil(max(math.sqrt(total), total / math.log(total) ** 2)))
 
 
-def distances(points: Array, centre: Array) -> Array:
-    """Distances from the centre, also where their squares would overflow or underflow."""
-    with np.errstate(over="ignore"):
-        lengths: Array = np.hypot.reduce(np.abs(points - centre), axis=1)
-    if not np.isfinite(lengths).all():
-        raise ValueError("The points are too far apart for float64; rescale them.")
-    return lengths
-
-
 def project(points: Array, centre: Array, radius: float) -> Array:
     """The nearest points of the ball. Those inside it keep every bit."""
     lengths = distances(points, centre)
@@ -49,13 +41,6 @@ def project(points: Array, centre: Array, radius: float) -> Array:
     moved = points.copy()
     moved[far] = centre + (points[far] - centre) / lengths[far, None] * radius
     return moved
-
-
-def _median(points: Array, masses: Array) -> Array:
-    """The middle of the interval of medians of each column."""
-    rule = {"axis": 0, "weights": masses, "method": "inverted_cdf"}
-    low, high = np.quantile(points, 0.5, **rule), -np.quantile(-points, 0.5, **rule)  # type: ignore[call-overload]
-    return np.asarray(low / 2 + high / 2)
 
 
 def _radius(lengths: Array, masses: Array) -> float:
@@ -101,7 +86,7 @@ def clip(
     first, second = as_pair(x, y, x_weights, y_weights)
     masses = np.concatenate([_masses(first.weights), _masses(second.weights)])
     points, masses = np.vstack([first.points, second.points])[masses > 0], masses[masses > 0]
-    centre = _median(points, masses)
+    centre = medians(points, masses)
     lengths = distances(points, centre)
     radius = _radius(lengths, masses) if radius is None else real(radius, "radius", above=0)
     return Clipped(

@@ -7,12 +7,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
+from divcheck.core.bracket import ConvergenceError
+from divcheck.core.samples import Array, Sample, as_points
 from divcheck.divergences import MMDMoreau
-from divcheck.estimation.result import ConvergenceError, Estimate
-from divcheck.samples import Array, Sample, as_points
+from divcheck.estimation.result import Estimate
 from divcheck.solvers.envelope.descent import Goal, Start
-from divcheck.solvers.envelope.measures import MAX_PAIRS, Source, Target
-from divcheck.solvers.envelope.solve import Outcome, solve
+from divcheck.solvers.envelope.measures import MAX_PAIRS, FirstMeasure, Target
+from divcheck.solvers.envelope.solve import EnvelopeSolve, solve
 from divcheck.solvers.envelope.sums import KernelSums
 
 _FLOOR = 1e-20  # Brackets this narrow are accepted: rounding the weights moves the value as much.
@@ -110,7 +111,7 @@ def estimate_envelope(
     divergence = fitted_to_pair(divergence, x, y)
     target = Target(divergence.kernel, y)
     require_feasible(target, x)
-    source = Source.of(target, x)
+    source = FirstMeasure.of(target, x)
     goal = goal_for(divergence, rtol)._replace(threshold=threshold, max_iter=max_iter)
     outcome = solve(divergence, source, goal, _start(divergence, target, y, warm_start))
     value, lower, upper = map(float, outcome.bracket)
@@ -143,7 +144,9 @@ def _start(divergence: MMDMoreau, target: Target, y: Sample, last: Estimate | No
     return Start(ratios, old.shift, atoms)
 
 
-def _solution(source: Source, outcome: Outcome, x: Sample, y: Sample) -> EnvelopeSolution:
+def _solution(
+    source: FirstMeasure, outcome: EnvelopeSolve, x: Sample, y: Sample
+) -> EnvelopeSolution:
     target, masses = source.target, outcome.at.masses
     sums, count = target.sums, len(target.points)
     points, signed = source.difference(outcome.support, masses)
@@ -155,7 +158,7 @@ def _solution(source: Source, outcome: Outcome, x: Sample, y: Sample) -> Envelop
     )
 
 
-def representer_lam(divergence: MMDMoreau, source: Source) -> float:
+def representer_lam(divergence: MMDMoreau, source: FirstMeasure) -> float:
     """A lam from which on no mass leaves the target's points: sqrt(K(x, x)) MMD / recession.
 
     Taking Q itself shows that |h| <= MMD / lam. The tight critic is shifted by up to its own
@@ -168,7 +171,7 @@ def representer_lam(divergence: MMDMoreau, source: Source) -> float:
     return factor * math.sqrt(square)
 
 
-def explain(divergence: MMDMoreau, source: Source, outcome: Outcome) -> str:
+def explain(divergence: MMDMoreau, source: FirstMeasure, outcome: EnvelopeSolve) -> str:
     """Why a solve missed its goal, and what to change."""
     found = f"The envelope is only known to lie in [{outcome.bracket.lower:.7g}, "
     found += f"{outcome.bracket.upper:.7g}]"

@@ -1,28 +1,26 @@
 """The divergence between two samples, with a bracket that is certain to hold it."""
 
-import numbers
-
 from numpy.typing import ArrayLike
 
-from divcheck.divergences import Divergence, MMDMoreau
+from divcheck.core.arguments import real, whole
+from divcheck.core.samples import Sample, as_pair
+from divcheck.divergences import MMDMoreau, Proximal, Regularised
 from divcheck.estimation.result import Estimate
 from divcheck.estimation.transport import estimate_transport
-from divcheck.samples import Sample, as_pair
 
 
-def _check_options(divergence: Divergence, rtol: float, max_iter: int | None) -> None:
-    if not isinstance(divergence, Divergence):
+def _check_options(divergence: Regularised, rtol: float, max_iter: int | None) -> None:
+    if not isinstance(divergence, Regularised):
         raise ValueError(
             f"divergence must be a W1Proximal, W2Proximal or MMDMoreau, got {divergence!r}."
         )
-    if not (isinstance(rtol, numbers.Real) and 0 < rtol < 1):
-        raise ValueError(f"rtol must be between 0 and 1, got {rtol!r}.")
-    if max_iter is not None and not (isinstance(max_iter, numbers.Integral) and max_iter >= 1):
-        raise ValueError(f"max_iter must be a positive integer, got {max_iter!r}.")
+    real(rtol, "rtol", above=0, below=1)
+    if max_iter is not None:
+        whole(max_iter, "max_iter")
 
 
 def _solve(
-    divergence: Divergence,
+    divergence: Regularised,
     pair: tuple[Sample, Sample],
     rtol: float,
     max_iter: int | None = None,
@@ -40,13 +38,14 @@ def _solve(
             warm_start=warm_start,
             threshold=threshold,
         )
+    assert isinstance(divergence, Proximal)
     return estimate_transport(
         divergence, *pair, rtol=rtol, max_iter=max_iter, warm_start=warm_start, threshold=threshold
     )
 
 
 def estimate(
-    divergence: Divergence,
+    divergence: Regularised,
     x: ArrayLike,
     y: ArrayLike,
     x_weights: ArrayLike | None = None,
@@ -79,7 +78,7 @@ def estimate(
 
 
 def bracket(
-    divergence: Divergence,
+    divergence: Regularised,
     x: ArrayLike,
     y: ArrayLike,
     *,

@@ -5,8 +5,9 @@ from typing import Any, Protocol
 
 from numpy.typing import ArrayLike
 
-from divcheck.divergences import Divergence
-from divcheck.samples import Array
+from divcheck.core.bracket import Bracket
+from divcheck.core.samples import Array
+from divcheck.divergences import Regularised
 
 
 class Solution(Protocol):
@@ -28,21 +29,14 @@ class Solution(Protocol):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Estimate:
+class Estimate(Bracket):
     """The divergence between two samples.
 
     `lower` and `upper` bound the solver's error. They say nothing about sampling error.
     """
 
-    divergence: Divergence
-    value: float
-    lower: float
-    upper: float
+    divergence: Regularised
     solution: Solution = field(repr=False)
-
-    @property
-    def gap(self) -> float:
-        return self.upper - self.lower
 
     @property
     def eta(self) -> Array:
@@ -77,14 +71,3 @@ class Estimate:
     def critic(self, points: ArrayLike) -> Array:
         """The dual function at any points: high where x has more mass than y."""
         return self.solution.critic(points)
-
-    def to_dict(self) -> dict[str, Any]:
-        return {"value": self.value, "lower": self.lower, "upper": self.upper}
-
-
-class ConvergenceError(RuntimeError):
-    """The tolerance was missed. `result` holds a wider bracket that is still valid."""
-
-    def __init__(self, message: str, result: Any = None) -> None:
-        super().__init__(message)
-        self.result = result

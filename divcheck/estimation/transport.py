@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from divcheck.core.bracket import ConvergenceError
+from divcheck.core.samples import Array, Sample, as_points
 from divcheck.divergences import Proximal
-from divcheck.estimation.result import ConvergenceError, Estimate
-from divcheck.samples import Array, Sample, as_points
+from divcheck.estimation.result import Estimate
 from divcheck.solvers.transport.certificate import marginal
 from divcheck.solvers.transport.hierarchy import deal
-from divcheck.solvers.transport.outcome import Goal, Layout, Outcome, Start, bracket_of
-from divcheck.solvers.transport.problem import Indices, Plan, Problem, Side, merge, pose
+from divcheck.solvers.transport.outcome import Goal, Layout, Start, TransportSolve, bracket_of
+from divcheck.solvers.transport.problem import Indices, Plan, Side, TransportProblem, merge, pose
 from divcheck.solvers.transport.solve import least_scores, solve
 
 MAX_POINTS = 20_000_000  # In both samples together, on the line.
@@ -75,8 +76,8 @@ class TransportSolution:
 
     _x: _Spread
     _y: _Spread
-    _problem: Problem
-    _outcome: Outcome
+    _problem: TransportProblem
+    _outcome: TransportSolve
 
     @cached_property
     def eta(self) -> Array:

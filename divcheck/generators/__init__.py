@@ -1,1 +1,5 @@
-"""Particle flows, generative models and their scores."""
+"""Particle flows and generative models."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -6,16 +6,11 @@ from typing import Literal, Self
 
 import numpy as np
 
+from divcheck.core.robust import radii
+from divcheck.core.samples import Array
 from divcheck.generators.margins import Margin
-from divcheck.samples import Array
 
 Squeeze = Literal["none", "radius", "columns"]
-
-
-def radii(points: Array) -> Array:
-    """Euclidean norms, also where their squares overflow."""
-    lengths: Array = np.hypot.reduce(points, axis=1, initial=0.0)
-    return lengths
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -7,14 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
-from divcheck.estimation.result import ConvergenceError
-from divcheck.generators.coordinates import Coordinates, radii
+from divcheck.core.arguments import Seed
+from divcheck.core.bracket import ConvergenceError
+from divcheck.core.progress import progress_bar
+from divcheck.core.robust import radii
+from divcheck.core.samples import Array, as_weights
+from divcheck.generators.coordinates import Coordinates
 from divcheck.generators.generator import Generator
-from divcheck.generators.models import find_model
-from divcheck.generators.network import Floats
-from divcheck.generators.training import Settings, Task
-from divcheck.progress import progress_bar
-from divcheck.samples import Array, Seed, as_weights
+from divcheck.generators.models.catalogue import find_model
+from divcheck.generators.models.network import Floats
+from divcheck.generators.models.training import TrainingOptions, TrainingTask
 from divcheck.table import Table, as_tables
 
 MIN_POINTS, MAX_COLUMNS = 20, 100
@@ -48,7 +50,7 @@ def fit_generator(
     with threadpool_limits(1), np.errstate(all="ignore"):
         coordinates, encoded = _encode(points, settings.raw, random)
         prior = model.prior(encoded, settings.raw)
-        task = Task(encoded.astype(np.float32), prior, settings, random)
+        task = TrainingTask(encoded.astype(np.float32), prior, settings, random)
         generator = Generator(
             name=name,
             columns=columns,
@@ -89,14 +91,14 @@ def _resample(weights: ArrayLike, rows: int, rng: np.random.Generator) -> Any:
     return np.searchsorted(np.cumsum(shares), levels)
 
 
-def _settings(name: str, n: int, options: dict[str, Any]) -> Settings:
+def _settings(name: str, n: int, options: dict[str, Any]) -> TrainingOptions:
     model = find_model(name)
     for option in options:
         if option not in model.options:
             raise ValueError(
                 f"{name} has no option {option!r}; it takes {', '.join(model.options)}."
             )
-    usual = Settings(**model.defaults)
+    usual = TrainingOptions(**model.defaults)
     steps = max(round(usual.steps * min(n / _FULL_SIZE, 1) ** 0.5), 1)
     papers = {"L": 1.0} if options.get("raw") else {}
     return replace(usual, **{"steps": steps, **papers, **options})
@@ -110,7 +112,7 @@ def _encode(points: Array, raw: bool, rng: np.random.Generator) -> tuple[Coordin
     return coordinates, coordinates.encode(points, rng)
 
 
-def _train(name: str, task: Task, progress: bool) -> Floats:
+def _train(name: str, task: TrainingTask, progress: bool) -> Floats:
     done = 0
     try:
         with progress_bar(task.settings.steps, name, progress) as bar:

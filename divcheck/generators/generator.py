@@ -11,15 +11,16 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from divcheck.core.arguments import Seed
+from divcheck.core.progress import progress_bar
+from divcheck.core.samples import Array
+from divcheck.core.saving import replacing
 from divcheck.generators.coordinates import Coordinates
 from divcheck.generators.margins import Margin
-from divcheck.generators.models import find_model
-from divcheck.generators.network import Floats, Network
-from divcheck.generators.priors import Prior, Rein
-from divcheck.generators.training import Settings
-from divcheck.progress import progress_bar
-from divcheck.samples import Array, Seed
-from divcheck.saving import replacing
+from divcheck.generators.models.catalogue import find_model
+from divcheck.generators.models.network import Floats, Network
+from divcheck.generators.models.priors import Prior, RadiusLimit
+from divcheck.generators.models.training import TrainingOptions
 
 FORMAT, VERSION = "divcheck-generator", 1
 
@@ -35,7 +36,7 @@ class Generator:
     name: str
     columns: tuple[str, ...]
     n: int  # Training points.
-    settings: Settings
+    settings: TrainingOptions
     prior: Prior = field(repr=False)
     coordinates: Coordinates = field(repr=False)
     weights: Floats = field(repr=False)  # One row a network.
@@ -130,8 +131,8 @@ def _assemble(header: dict[str, Any], archive: dict[str, Any]) -> Generator:
         name=header["model"],
         columns=tuple(map(str, header["columns"])),
         n=int(header["n"]),
-        settings=Settings(**header["settings"]),
-        prior=Prior(**header["prior"] | {"rein": rein and Rein(**rein)}),
+        settings=TrainingOptions(**header["settings"]),
+        prior=Prior(**header["prior"] | {"rein": rein and RadiusLimit(**rein)}),
         coordinates=Coordinates(
             margins=tuple(Margin(**margin) for margin in header["margins"]),
             squeeze=header["squeeze"],

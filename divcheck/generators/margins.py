@@ -11,7 +11,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from divcheck.samples import Array
+from divcheck.core import robust
+from divcheck.core.samples import Array
 
 _ATOM_SHARE, _ATOM_COUNT = 0.01, 5
 _EDGE_RATIO = 0.25  # Outer twentieth of a side over the rest: 0.11 if uniform, about 1 if normal.
@@ -39,7 +40,7 @@ class Margin:
             return cls(origin=origin, scale=0.0)
         margin = cls(origin=origin, step=_grid_step(values))._with_atoms(values, counts)
         spread = np.sort(margin._spread(column, rng.random(len(column))))
-        margin = replace(margin, scale=_deviation(spread - np.median(spread)))
+        margin = replace(margin, scale=robust.spread(spread - np.median(spread)))
         return margin._with_edges(values, spread)
 
     def encode(self, column: Array, rng: np.random.Generator) -> Array:
@@ -66,7 +67,7 @@ class Margin:
         shares = counts / counts.sum()
         common = (shares >= _ATOM_SHARE) & (counts >= _ATOM_COUNT)
         offsets = values - self.origin
-        typical = _deviation(np.repeat(offsets, np.where(common, 1, counts)))
+        typical = robust.spread(np.repeat(offsets, np.where(common, 1, counts)))
         below = np.cumsum(shares) - shares / 2
         widths = shares / np.minimum(below, 1 - below) * np.hypot(typical, offsets) - self.step
         common &= widths > self.step
@@ -111,10 +112,6 @@ class Margin:
         for atom, hit in zip(self.atoms, hits, strict=True):
             column[hit] = atom
         return column
-
-
-def _deviation(offsets: Array) -> float:
-    return float(np.median(np.abs(offsets[offsets != 0])))
 
 
 def _grid_step(values: Array) -> float:

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from divcheck.laws.base import whole
-from divcheck.samples import Array, Seed, as_points
+from divcheck.core.arguments import Seed, whole
+from divcheck.core.samples import Array, as_points
 
 
 def three_rings(n: int = 900, rng: Seed = None) -> Array:

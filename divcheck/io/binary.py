@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from divcheck.core.samples import column_key
 from divcheck.io.layout import SAMPLE_ROWS, find_layout, to_sheet
 from divcheck.io.options import ReadOptions
-from divcheck.samples import column_key
 from divcheck.table.cells import is_number
 from divcheck.table.frames import array_sheet, frame_sheet
 from divcheck.table.sheet import Sheet

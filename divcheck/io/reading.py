@@ -9,10 +9,10 @@ from divcheck.io.options import ReadOptions
 from divcheck.table.matching import select
 from divcheck.table.sheet import Sheet, Table
 
-Source = str | os.PathLike[str]
+FilePath = str | os.PathLike[str]
 
 
-def read_table(path: Source, options: ReadOptions | None = None) -> Table:
+def read_table(path: FilePath, options: ReadOptions | None = None) -> Table:
     """Read a text table, .npy, Parquet or Excel file; "-" is standard input.
 
     Raises ValueError, with the file, the line and the option that settles it, for anything that
@@ -21,7 +21,7 @@ def read_table(path: Source, options: ReadOptions | None = None) -> Table:
     return read_tables([path], options)[0]
 
 
-def read_tables(paths: Sequence[Source], options: ReadOptions | None = None) -> list[Table]:
+def read_tables(paths: Sequence[FilePath], options: ReadOptions | None = None) -> list[Table]:
     """Read files as `read_table` does, and give them the same columns in the same order."""
     options = options or ReadOptions()
     names = [os.fspath(path) for path in paths]
@@ -48,7 +48,7 @@ def _is(path: str, name: str) -> bool:
 
 
 def _read_sheet(path: str, options: ReadOptions) -> Sheet:
-    from divcheck.io import binary, text  # These load pandas, which writing does not need.
+    from divcheck.io import binary, text
 
     source = "standard input" if path == "-" else path
     content = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()

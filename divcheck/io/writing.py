@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from divcheck.samples import Array, as_points
-from divcheck.saving import replacing
+from divcheck.core.samples import Array, as_points
+from divcheck.core.saving import replacing
 
 _NOT_WRITTEN = (".parquet", ".xlsx", ".xls", ".npz", ".gz")
 _ROWS_AT_ONCE = 50_000

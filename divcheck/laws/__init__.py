@@ -5,7 +5,7 @@ from divcheck.laws.isotropic import Isotropic, Normal, PointMass, PowerBall, Stu
 from divcheck.laws.line import Lognormal, Pareto, Spliced, Uniform, example_1
 from divcheck.laws.parsing import parse_law
 from divcheck.laws.product import Product
-from divcheck.laws.wrapped import as_law
+from divcheck.laws.wrapped import as_law, is_law
 
 __all__ = [
     "Isotropic",
@@ -24,5 +24,6 @@ __all__ = [
     "UniformBall",
     "as_law",
     "example_1",
+    "is_law",
     "parse_law",
 ]

@@ -1,7 +1,6 @@
 """What every law offers, and the checks on its parameters."""
 
 import math
-import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import wraps
@@ -11,7 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from divcheck import tails
-from divcheck.samples import Array, Seed
+from divcheck.core.arguments import Seed, real, whole
+from divcheck.core.samples import Array
 
 Interval = tuple[float, float]
 _Self = TypeVar("_Self")
@@ -31,23 +31,6 @@ def elementwise(method: Callable[[_Self, Array], Any]) -> Callable[[_Self, Array
 def probabilities(u: Array) -> Array:
     """NaN outside [0, 1], as in SciPy."""
     return np.where((u >= 0) & (u <= 1), u, np.nan)
-
-
-def real(value: Any, name: str, *, above: float = -math.inf) -> float:
-    try:
-        number = float(value)
-    except (TypeError, ValueError, OverflowError):
-        number = math.nan
-    if not above < number < math.inf:
-        limit = f" above {above:g}" if above > -math.inf else ""
-        raise ValueError(f"{name} must be a finite number{limit}, got {value}.")
-    return number
-
-
-def whole(value: Any, name: str, *, least: int = 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number, at least {least}, got {value}.")
-    return int(value)
 
 
 def location(value: Any, d: int) -> float | tuple[float, ...]:

@@ -5,17 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from divcheck import tails
-from divcheck.laws.base import (
-    IsotropicLaw,
-    LineLaw,
-    elementwise,
-    location,
-    probabilities,
-    real,
-    whole,
-)
+from divcheck.core.arguments import real, whole
+from divcheck.core.samples import Array
+from divcheck.laws.base import IsotropicLaw, LineLaw, elementwise, location, probabilities
 from divcheck.laws.radii import BallRadius, NormalRadius, StudentRadius
-from divcheck.samples import Array
 
 
 @dataclass(frozen=True, kw_only=True)

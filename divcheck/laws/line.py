@@ -9,8 +9,9 @@ import numpy as np
 from scipy import special
 
 from divcheck import tails
-from divcheck.laws.base import Interval, LineLaw, elementwise, probabilities, real
-from divcheck.samples import Array
+from divcheck.core.arguments import real
+from divcheck.core.samples import Array
+from divcheck.laws.base import Interval, LineLaw, elementwise, probabilities
 
 
 @dataclass(frozen=True)

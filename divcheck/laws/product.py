@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from divcheck import tails
+from divcheck.core.samples import Array
 from divcheck.laws.base import Law, LineLaw
 from divcheck.laws.wrapped import as_law
-from divcheck.samples import Array
 
 
 @dataclass(frozen=True, init=False)

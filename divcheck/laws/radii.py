@@ -7,8 +7,8 @@ import numpy as np
 from scipy import special
 
 from divcheck import tails
+from divcheck.core.samples import Array
 from divcheck.laws.base import LineLaw, elementwise, probabilities
-from divcheck.samples import Array
 
 # Below this, the incomplete beta function equals its leading power to double precision.
 _LOG_TINY = math.log(1e-30)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from divcheck import tails
+from divcheck.core.samples import Array
 from divcheck.laws.base import Interval, Law, LineLaw, elementwise
 from divcheck.laws.isotropic import Isotropic, Normal, StudentT
 from divcheck.laws.scipy_tails import REGULAR, TAILS
-from divcheck.samples import Array
 
 
 class _Wrapper(Law):
@@ -161,3 +161,8 @@ def as_law(law: Any) -> Law:
         "Expected a law from divcheck.laws or a frozen continuous scipy.stats law such as "
         f"scipy.stats.t(3), got {type(law).__name__}."
     )
+
+
+def is_law(given: Any) -> bool:
+    """Whether an argument that may be a law or data is meant as a law. Frames can `sample` too."""
+    return not hasattr(given, "__len__") and any(hasattr(given, name) for name in ("sample", "rvs"))

@@ -11,8 +11,8 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from divcheck.checking.diagnostics import Sweep
 from divcheck.checking.regions import Masses
 from divcheck.checking.result import Check
+from divcheck.core.samples import Array
 from divcheck.plots.style import DATA, MODEL, MUTED, UNKNOWN, axes, literal
-from divcheck.samples import Array
 
 _EDGES = np.array([0, 0.002, 0.01, 0.03, 0.1, 0.2, 0.35])
 _MAP_LEVELS = np.r_[_EDGES, 0.5, 1 - _EDGES[::-1]]

@@ -8,10 +8,10 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
-from divcheck.generators.flow_record import Flow
+from divcheck.core.samples import Array
+from divcheck.core.saving import replacing
+from divcheck.generators.flow.record import Flow
 from divcheck.plots.style import DATA, MODEL, axes, literal
-from divcheck.samples import Array
-from divcheck.saving import replacing
 
 _MAX_FRAMES = 120
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from matplotlib.axes import Axes
 
-from divcheck.estimation.growth import GrowthCurve
 from divcheck.plots import style
+from divcheck.population.growth import GrowthCurve
 
 
 def _reference(curve: GrowthCurve, exponent: float, ax: Axes) -> None:

@@ -5,10 +5,10 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from numpy.typing import ArrayLike
 
-from divcheck.estimation.tail_counts import TIE
-from divcheck.estimation.tail_index import TailIndex, distances
+from divcheck.core.samples import Array
 from divcheck.plots import style
-from divcheck.samples import Array
+from divcheck.tail_estimation.counts import TIE
+from divcheck.tail_estimation.index import TailIndex, distances
 
 _MOST_VERTICES = 400
 _FEWEST = 5  # On fewer points Hill's estimator is noise that would set the axis limits.

@@ -13,14 +13,13 @@ from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import MaxNLocator
 
 from divcheck import tails
-from divcheck.divergences import Proximal
-from divcheck.plain import AlphaDivergence
+from divcheck.core.samples import Array
+from divcheck.divergences import Divergence
 from divcheck.plots import style
-from divcheck.samples import Array
 from divcheck.symbolic import profiles
 from divcheck.symbolic.estimability import NOT_ESTIMABLE, estimability
 from divcheck.symbolic.finiteness import finiteness
-from divcheck.symbolic.problem import AnyDivergence, Problem, pose
+from divcheck.symbolic.problem import Problem, pose
 from divcheck.symbolic.rates import sample_complexity
 from divcheck.symbolic.symbols import Expr
 from divcheck.symbolic.theorems import FINITE, INFINITE
@@ -37,9 +36,7 @@ _STRIP = 0.12  # The share of an axis that stands for tails lighter than any pow
 _X, _Y = sp.symbols("x y", positive=True)
 
 
-def _phases(
-    divergence: AnyDivergence, p: Any, q: Any, problem: Problem, x: Array, y: Array
-) -> Array:
+def _phases(divergence: Divergence, p: Any, q: Any, problem: Problem, x: Array, y: Array) -> Array:
     """Positions in PHASES on the grid x by y, from verdicts that leave _X and _Y free."""
 
     def holds(condition: Expr) -> Any:
@@ -91,7 +88,7 @@ def _index_axis(problem: Problem, tail: tails.Tail, least: float) -> _IndexAxis:
     return _IndexAxis(int(problem.d or 0), max(least, 1.25 * furthest))
 
 
-def _numeric(divergence: AnyDivergence, p: Any, q: Any, given: dict[str, Any]) -> Problem:
+def _numeric(divergence: Divergence, p: Any, q: Any, given: dict[str, Any]) -> Problem:
     problem = pose(divergence, p, q, **given)
     if problem.d is None or problem.free_symbols:
         raise ValueError("A phase diagram needs the dimension d, and numbers rather than symbols.")
@@ -161,7 +158,7 @@ def _marks(problem: Problem) -> dict[str, tuple[tails.Tail, tails.Tail]]:
 
 
 def plot_phase(
-    divergence: AnyDivergence, p: Any = None, q: Any = None, *, ax: Axes | None = None, **given: Any
+    divergence: Divergence, p: Any = None, q: Any = None, *, ax: Axes | None = None, **given: Any
 ) -> Axes:
     """Draw the (beta1, beta2) plane at the divergence's alpha, with the two laws in it.
 
@@ -201,20 +198,20 @@ def _with_heaviest(tail: tails.Tail, other: tails.Radial) -> tails.Tail:
 
 
 def plot_alpha(
-    divergence: AnyDivergence, p: Any = None, q: Any = None, *, ax: Axes | None = None, **given: Any
+    divergence: Divergence, p: Any = None, q: Any = None, *, ax: Axes | None = None, **given: Any
 ) -> Axes:
     """Draw the (alpha, beta1) plane for Q as it is, with P at the divergence's alpha.
 
     A colour holds for the whole of Q's interval. KL is widened to a thin column at alpha = 1.
     """
-    if not isinstance(divergence, Proximal | AlphaDivergence):
+    if divergence.entropy_order is None:
         raise ValueError(f"The phases of {type(divergence).__name__} do not depend on an alpha.")
     problem = _numeric(divergence, p, q, given)
-    alpha, up = float(divergence.alpha), _index_axis(problem, problem.first, 4)
+    alpha, up = float(divergence.entropy_order), _index_axis(problem, problem.first, 4)
     widest = max(5, 1.5 * alpha)
     alphas = (np.arange(_PIXELS) + 0.5) * widest / _PIXELS
     alphas[np.abs(alphas - 1) < 2 * widest / _PIXELS] = 1
-    free = replace(divergence, alpha=_X)
+    free = divergence.with_alpha(_X)
     firsts = (
         _with_heaviest(problem.first, t) for t in (tails.Power(_Y), tails.Estimated(math.inf))
     )
@@ -232,10 +229,10 @@ def plot_alpha(
 
 
 def plot_phases(
-    divergence: AnyDivergence, p: Any = None, q: Any = None, *, figure: Figure, **given: Any
+    divergence: Divergence, p: Any = None, q: Any = None, *, figure: Figure, **given: Any
 ) -> Figure:
     """Draw, side by side, whichever of the two diagrams apply."""
-    plots = [plot_alpha] if isinstance(divergence, Proximal | AlphaDivergence) else []
+    plots = [] if divergence.entropy_order is None else [plot_alpha]
     if not plots or _has_exponents(_numeric(divergence, p, q, given)):
         plots.insert(0, plot_phase)
     for plot, ax in zip(plots, figure.subplots(1, len(plots), squeeze=False)[0], strict=True):

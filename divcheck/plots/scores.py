@@ -7,10 +7,10 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 from scipy.special import betaincinv
 
-from divcheck.generators.coordinates import radii
-from divcheck.generators.references import Reference, as_reference
+from divcheck.core.robust import radii
+from divcheck.core.samples import Array
 from divcheck.plots import style
-from divcheck.samples import Array
+from divcheck.scores.references import Reference, as_reference
 
 
 def plot_ccdf(

@@ -6,7 +6,7 @@ from pathlib import Path
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from divcheck.saving import replacing
+from divcheck.core.saving import replacing
 
 # Okabe and Ito's palette, which stays distinct under the common colour-vision deficiencies.
 CYCLE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")

@@ -18,12 +18,12 @@ from divcheck.checking.diagnostics import drivers, sweep
 from divcheck.checking.direction import Direction
 from divcheck.checking.ranking import Ranking
 from divcheck.checking.result import Check
-from divcheck.divergences import Proximal, W1Proximal
+from divcheck.core.saving import replacing
+from divcheck.divergences import W1Proximal
 from divcheck.plots.check import plot_misses, plot_null, plot_radii, plot_sweeps
 from divcheck.plots.hill import plot_hill
 from divcheck.plots.phase import plot_phase
 from divcheck.plots.style import DATA, MODEL
-from divcheck.saving import replacing
 from divcheck.tails import Bounded, Estimated, Sides, Tail
 
 _NULL_DRAWS = 99
@@ -66,7 +66,7 @@ def _without_idle_side(p: Tail, q: Tail) -> tuple[Tail, Tail]:
 
 def _phase_figure(check: Check, direction: Direction) -> str:
     divergence = check.settings.divergence
-    shown = divergence if isinstance(divergence, Proximal) else W1Proximal()
+    shown = divergence if divergence.parts else W1Proximal()
     d = len(check.y.columns)
     pair = _without_idle_side(direction.tails.p, direction.tails.q)
     return _figure(lambda ax: plot_phase(shown, *pair, d=d, names=direction.names, ax=ax))
@@ -90,7 +90,7 @@ def render(result: Check | Ranking) -> str:
         ranking=ranking,
         words=summary,
         version=version("divcheck"),
-        transport=isinstance(settings.divergence, Proximal),
+        transport=bool(settings.divergence.parts),
         drivers=[(direction, drivers(direction)) for direction in check.directions],
         sweep=sweeps[check.forward.label],
         zip=zip,

@@ -4,9 +4,9 @@ from typing import Any
 
 import sympy as sp
 
-from divcheck.divergences import MMDMoreau, Proximal
+from divcheck.divergences import Divergence, MMDMoreau, Proximal
 from divcheck.symbolic.deciding import decide, resolve
-from divcheck.symbolic.problem import AnyDivergence, pose
+from divcheck.symbolic.problem import pose
 from divcheck.symbolic.rules import Rule
 from divcheck.symbolic.symbols import BELOW_KL, FROM_KL, LOG_MOMENT, NO_MOMENT
 from divcheck.symbolic.theorems import EXTRAPOLATES
@@ -52,7 +52,7 @@ ENVELOPE = (
 )
 
 
-def estimability(divergence: AnyDivergence, p: Any = None, q: Any = None, **given: Any) -> Verdict:
+def estimability(divergence: Divergence, p: Any = None, q: Any = None, **given: Any) -> Verdict:
     """Decide whether the plug-in value is "estimable" or "not estimable", or say "unknown".
 
     The other arguments (`d`, `beta1`, `beta2`, `paper_only`, `names`) are those of `finiteness`.

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from divcheck.divergences import MMDMoreau
-from divcheck.plain import AlphaDivergence, Wasserstein
+from divcheck.divergences import AlphaDivergence, Divergence, MMDMoreau, Wasserstein
 from divcheck.symbolic import theorems
 from divcheck.symbolic.deciding import decide, resolve
-from divcheck.symbolic.problem import AnyDivergence, Overlap, Problem, intrinsic, pose
+from divcheck.symbolic.problem import Overlap, Problem, intrinsic, pose
 from divcheck.symbolic.rules import DERIVED, Rule
 from divcheck.symbolic.splitting import combine, split
 from divcheck.symbolic.theorems import FINITE, INFINITE
@@ -18,7 +17,7 @@ from divcheck.symbolic.wording import fill
 EMBEDDINGS = ("lipschitz", "bi-lipschitz")
 
 
-def rules_for(divergence: AnyDivergence) -> Sequence[Rule]:
+def rules_for(divergence: Divergence) -> Sequence[Rule]:
     match divergence:
         case MMDMoreau():
             return theorems.ENVELOPE
@@ -61,7 +60,7 @@ def _explained(verdict: Verdict, problem: Problem) -> Verdict:
 
 
 def finiteness(
-    divergence: AnyDivergence,
+    divergence: Divergence,
     p: Any = None,
     q: Any = None,
     *,

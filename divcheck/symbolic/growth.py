@@ -5,7 +5,7 @@ from typing import Any
 import sympy as sp
 
 from divcheck import tails
-from divcheck.divergences import Proximal
+from divcheck.divergences import Divergence
 from divcheck.symbolic import profiles, symbols
 from divcheck.symbolic.problem import Problem, pose
 from divcheck.symbolic.rules import slack, truth
@@ -37,7 +37,7 @@ def _exponent(problem: Problem) -> Expr | None:
 
 
 def growth_exponent(
-    divergence: Proximal, p: Any = None, q: Any = None, **given: Any
+    divergence: Divergence, p: Any = None, q: Any = None, **given: Any
 ) -> Expr | None:
     """The kappa for which the divergence, clipped at radius R, is of order R^kappa.
 
@@ -49,6 +49,4 @@ def growth_exponent(
     1/4
     """
     problem = pose(divergence, p, q, **given)
-    return (
-        _exponent(problem) if isinstance(divergence, Proximal) and not problem.paper_only else None
-    )
+    return _exponent(problem) if divergence.parts and not problem.paper_only else None

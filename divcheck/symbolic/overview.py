@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from divcheck.divergences import Proximal
-from divcheck.plain import AlphaDivergence, Wasserstein
+from divcheck.divergences import Divergence
 from divcheck.symbolic.estimability import NOT_ESTIMABLE, estimability
 from divcheck.symbolic.finiteness import finiteness
-from divcheck.symbolic.problem import AnyDivergence, pose
+from divcheck.symbolic.problem import pose
 from divcheck.symbolic.ranges import AlphaRange, finite_alphas, rate_alphas
 from divcheck.symbolic.rates import sample_complexity
 from divcheck.symbolic.theorems import FINITE
@@ -55,7 +54,7 @@ _LABELS = {
 
 
 def overview(
-    divergence: AnyDivergence,
+    divergence: Divergence,
     p: Any = None,
     q: Any = None,
     *,
@@ -74,10 +73,10 @@ def overview(
     related = {"estimability": estimability(divergence, p, q, **asked)}
     if problem.d is not None:
         related["rate"] = sample_complexity(divergence, p, q, **asked)
-    if not isinstance(divergence, Proximal):
+    if not divergence.parts:
         return Overview(verdict, related, {})
-    related["alpha_divergence"] = finiteness(AlphaDivergence(divergence.alpha), p, q, **asked)
-    related["wasserstein"] = finiteness(Wasserstein(divergence.p), p, q, **asked)
+    for name, part in zip(("alpha_divergence", "wasserstein"), divergence.parts, strict=True):
+        related[name] = finiteness(part, p, q, **asked)
     alphas = {}
     if not problem.free_symbols:
         alphas["finite_alphas"] = finite_alphas(divergence, p, q, **asked)

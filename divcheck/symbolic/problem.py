@@ -9,14 +9,11 @@ from typing import Any
 import sympy as sp
 
 from divcheck import laws, tails
-from divcheck.divergences import MMDMoreau, Proximal
-from divcheck.plain import Plain, Wasserstein
+from divcheck.divergences import Divergence
 from divcheck.symbolic import profiles, symbols
 from divcheck.symbolic.profiles import Span, number, point
 from divcheck.symbolic.symbols import Expr
 from divcheck.tails import Tail
-
-AnyDivergence = Proximal | MMDMoreau | Plain
 
 
 class Overlap(Enum):
@@ -31,7 +28,7 @@ class Overlap(Enum):
 
 @dataclass(frozen=True, kw_only=True)
 class Problem:
-    divergence: AnyDivergence
+    divergence: Divergence
     alpha: Expr | None
     d: Expr | None
     first: Tail
@@ -173,7 +170,7 @@ def _overlap(first: object, second: object) -> Overlap:
 
 
 def pose(
-    divergence: AnyDivergence,
+    divergence: Divergence,
     p: Any = None,
     q: Any = None,
     *,
@@ -184,7 +181,7 @@ def pose(
     names: tuple[str, str] = ("P", "Q"),
 ) -> Problem:
     """Check the arguments that `finiteness` and its siblings share."""
-    if not isinstance(divergence, AnyDivergence):
+    if not isinstance(divergence, Divergence):
         raise ValueError(f"Expected a divergence such as W1Proximal(alpha=2), got {divergence!r}.")
     given = _law_or_tail(p, beta1, 0), _law_or_tail(q, beta2, 1)
     d = _common_dimension(d, *given)
@@ -196,7 +193,7 @@ def pose(
     )
     return Problem(
         divergence=divergence,
-        alpha=None if isinstance(divergence, MMDMoreau | Wasserstein) else number(divergence.alpha),
+        alpha=None if divergence.entropy_order is None else number(divergence.entropy_order),
         d=d,
         first=first,
         second=second,

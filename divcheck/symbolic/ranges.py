@@ -8,9 +8,9 @@ from typing import Any
 
 import sympy as sp
 
-from divcheck.plain import Wasserstein
+from divcheck.divergences import Divergence
 from divcheck.symbolic import finiteness, rates, regions
-from divcheck.symbolic.problem import AnyDivergence, Problem, pose
+from divcheck.symbolic.problem import Problem, pose
 from divcheck.symbolic.profiles import number
 from divcheck.symbolic.symbols import Expr, alpha
 
@@ -71,8 +71,8 @@ def _inward(end: Expr, rounding: Expr) -> str:
     return f"{Decimal(f'{rounding(end * 10**places)}e-{places}'):f}"
 
 
-def _free_alpha(divergence: AnyDivergence, p: Any, q: Any, given: dict[str, Any]) -> Problem:
-    if isinstance(divergence, Wasserstein):
+def _free_alpha(divergence: Divergence, p: Any, q: Any, given: dict[str, Any]) -> Problem:
+    if divergence.cost_power and divergence.entropy_order is None:
         raise ValueError("The Wasserstein distance has no alpha.")
     problem = replace(pose(divergence, p, q, **given), alpha=None)
     if problem.free_symbols:
@@ -84,9 +84,7 @@ def _range(condition: Expr, assumes: str | None) -> AlphaRange:
     return AlphaRange(regions.solve(condition & (alpha > 0), alpha), assumes)
 
 
-def finite_alphas(
-    divergence: AnyDivergence, p: Any = None, q: Any = None, **given: Any
-) -> AlphaRange:
+def finite_alphas(divergence: Divergence, p: Any = None, q: Any = None, **given: Any) -> AlphaRange:
     """The alpha for which this kind of divergence is proved finite. Its own alpha is ignored.
 
     >>> from divcheck import W1Proximal
@@ -99,9 +97,7 @@ def finite_alphas(
     return _range(verdict.condition, verdict.assumes)
 
 
-def rate_alphas(
-    divergence: AnyDivergence, p: Any = None, q: Any = None, **given: Any
-) -> AlphaRange:
+def rate_alphas(divergence: Divergence, p: Any = None, q: Any = None, **given: Any) -> AlphaRange:
     """The alpha for which a rate is proved.
 
     >>> from divcheck import W1Proximal

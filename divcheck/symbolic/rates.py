@@ -6,10 +6,10 @@ from typing import Any
 
 import sympy as sp
 
-from divcheck.divergences import W1Proximal
+from divcheck.divergences import Divergence
 from divcheck.symbolic import scopes
 from divcheck.symbolic.deciding import decide, resolve
-from divcheck.symbolic.problem import AnyDivergence, Problem, pose
+from divcheck.symbolic.problem import Problem, pose
 from divcheck.symbolic.rules import DERIVED, PAPER, Rule, truth
 from divcheck.symbolic.symbols import ABOVE_KL, CONJUGATE, Expr, a, b, d
 from divcheck.symbolic.theorems import EXTRAPOLATES
@@ -78,16 +78,14 @@ def judge(problem: Problem) -> Verdict:
     """The verdict on a posed problem, with any free symbols still unsolved."""
     if problem.d is None:
         raise ValueError("A rate depends on the dimension; pass d.")
-    w1 = isinstance(problem.divergence, W1Proximal)
+    w1 = bool(problem.divergence.parts) and problem.divergence.cost_power == 1
     verdict = decide(RULES if w1 else (), problem, (RATE,))
     if w1 and truth(ABOVE_KL, problem.spans) is not sp.false:
         return verdict
     return replace(verdict, reason="A rate is proved only for W1Proximal with α above 1.")
 
 
-def sample_complexity(
-    divergence: AnyDivergence, p: Any = None, q: Any = None, **given: Any
-) -> Rate:
+def sample_complexity(divergence: Divergence, p: Any = None, q: Any = None, **given: Any) -> Rate:
     """The proved rate at which the plug-in value converges, if there is one.
 
     The other arguments (`d`, `beta1`, `beta2`, `paper_only`, `names`) are those of `finiteness`.

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import sympy as sp
 
 from divcheck import tails
-from divcheck.plain import Wasserstein
 from divcheck.symbolic.problem import Overlap, Problem
 from divcheck.symbolic.rules import DERIVED
 from divcheck.symbolic.theorems import FINITE, INFINITE
@@ -43,7 +42,7 @@ def split(problem: Problem) -> Split | None:
     left, right = map(piece, zip(tails.sides(first), tails.sides(second), strict=True))
     # An index of the radius does not say on which side the heavy tail lies.
     placed = not isinstance(first, tails.Estimated)
-    if isinstance(problem.divergence, Wasserstein):
+    if problem.divergence.cost_power and problem.divergence.entropy_order is None:  # Plain W_p.
         placed &= not isinstance(second, tails.Estimated)
     return Split("T5 (side by side)", "sides", {"Left side": left, "Right side": right}, placed)
 

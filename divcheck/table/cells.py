@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from divcheck.samples import Array
+from divcheck.core.samples import Array
 from divcheck.table.sheet import Column, Dates
 
 Strings = Any  # A pyarrow array of strings without nulls.

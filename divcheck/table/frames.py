@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from divcheck.samples import Array, as_points
+from divcheck.core.samples import Array, as_points
 from divcheck.table.matching import select
 from divcheck.table.sheet import Column, Sheet, Table
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from divcheck.samples import are_placeholders, column_key
+from divcheck.core.samples import are_placeholders, column_key
 from divcheck.table.sheet import Column, Sheet, Table
 
 _LEFT_OUT = {"date": "dates", "text": "text", "index": "row numbers", "empty": "empty"}

@@ -12,8 +12,9 @@ from hypothesis import HealthCheck, Phase, find, settings
 from hypothesis import strategies as st
 from hypothesis.errors import Flaky, NoSuchExample
 
-from divcheck.divergences import Divergence
-from divcheck.samples import Array, Seed
+from divcheck.core.arguments import Seed
+from divcheck.core.samples import Array
+from divcheck.divergences import Regularised
 from divcheck.testing.identities import IDENTITIES, Identity, Trial, Violation
 from divcheck.testing.strategies import Case, Measure, cases, measures, proximals
 
@@ -38,9 +39,9 @@ class _Recorder:
 
     estimator: Callable[..., Any]
     weighted: bool
-    calls: list[tuple[Divergence, list[Array], float]] = field(default_factory=list)
+    calls: list[tuple[Regularised, list[Array], float]] = field(default_factory=list)
 
-    def __call__(self, divergence: Divergence, p: Measure, q: Measure) -> float:
+    def __call__(self, divergence: Regularised, p: Measure, q: Measure) -> float:
         arrays = [p.points, q.points, p.weights, q.weights]
         if not self.weighted:
             arrays = [np.repeat(m.points, m.weights.astype(int), axis=0) for m in (p, q)]
@@ -97,7 +98,7 @@ def _with_spare(case: Case) -> st.SearchStrategy[tuple[Case, Measure]]:
 
 def check_divergence(
     estimator: Callable[..., Any],
-    divergences: Divergence | st.SearchStrategy[Divergence] | None = None,
+    divergences: Regularised | st.SearchStrategy[Regularised] | None = None,
     *,
     identities: Iterable[str] | None = None,
     dimensions: Sequence[int] = (1, 2, 3),
@@ -135,7 +136,7 @@ def check_divergence(
         raise ValueError(f"max_examples must be positive, got {max_examples}.")
     if not (0 <= rtol < math.inf and 0 <= atol < math.inf):
         raise ValueError(f"rtol and atol must be finite and not negative, got {rtol} and {atol}.")
-    if isinstance(divergences, Divergence):
+    if isinstance(divergences, Regularised):
         divergences = st.just(divergences)
     if not isinstance(divergences, st.SearchStrategy | None):
         raise ValueError(f"divergences must be a divergence or a strategy, got {divergences!r}.")
@@ -168,7 +169,7 @@ def check_divergence(
 
 
 def _ever_applies(
-    pool: st.SearchStrategy[Divergence], identity: Identity, options: settings
+    pool: st.SearchStrategy[Regularised], identity: Identity, options: settings
 ) -> bool:
     quick = settings(options, max_examples=100, phases=[Phase.generate])
     try:

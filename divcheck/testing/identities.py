@@ -6,15 +6,15 @@ checked through an explicit error bound, so that a right estimator can never fai
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist, pdist
 
-from divcheck.divergences import Divergence, MMDMoreau, Proximal, W1Proximal, W2Proximal
+from divcheck.core.samples import Array
+from divcheck.divergences import MMDMoreau, Proximal, Regularised, W1Proximal, W2Proximal
 from divcheck.entropies import Tsallis
-from divcheck.samples import Array
 from divcheck.testing import plain
 from divcheck.testing.strategies import Measure
 
@@ -27,7 +27,7 @@ class Violation(Exception):
 class Trial:
     """One example: two measures, a spare one, and the estimator under test."""
 
-    evaluate: Callable[[Divergence, Measure, Measure], float]
+    evaluate: Callable[[Regularised, Measure, Measure], float]
     divergence: Any  # Of a kind that the identity applies to.
     p: Measure
     q: Measure
@@ -37,8 +37,7 @@ class Trial:
 
     def value(self, p: Measure | None = None, q: Measure | None = None, c: float = 0) -> float:
         """The estimate, with other measures or another L or lam if they are given."""
-        weight: dict[str, Any] = {"L" if isinstance(self.divergence, W1Proximal) else "lam": c}
-        divergence = replace(self.divergence, **weight) if c else self.divergence
+        divergence = self.divergence.with_weight(c) if c else self.divergence
         return self.evaluate(divergence, p or self.p, q or self.q)
 
     def mapped(self, function: Callable[[Array], Array], c: float = 0) -> float:
@@ -58,7 +57,7 @@ class Trial:
 class Identity(NamedTuple):
     statement: str
     check: Callable[[Trial], None]
-    applies: Callable[[Divergence], bool]
+    applies: Callable[[Regularised], bool]
 
 
 def _alpha_divergence(t: Trial, p: Measure) -> float:
@@ -207,21 +206,21 @@ def _shape_in_lam(t: Trial) -> None:
     t.at_most(middle, (low + high) / 2, "M(2 lam) <= (M(lam) + M(3 lam)) / 2")
 
 
-def _of(kind: Any) -> Callable[[Divergence], bool]:
+def _of(kind: Any) -> Callable[[Regularised], bool]:
     return lambda divergence: isinstance(divergence, kind)
 
 
 IDENTITIES = {
     "I1": Identity("D lies below both plain divergences", _plain_bounds, _of(Proximal)),
     "I2": Identity("all mass pays to reach the support of Q", _support_bound, _of(Proximal)),
-    "I3": Identity("D = 0 exactly when P = Q", _separation, _of(Divergence)),
+    "I3": Identity("D = 0 exactly when P = Q", _separation, _of(Regularised)),
     "I4": Identity("D is nondecreasing and concave in c", _shape_in_weight, _of(Proximal)),
     "I5": Identity("D / c tends to W_p^p as c shrinks", _transport_limit, _of(Proximal)),
     "I6": Identity("D tends to D_alpha as c grows", _alpha_limit, _of(Proximal)),
     "I7": Identity("Lipschitz maps do not raise D", _data_processing, _of(Proximal)),
-    "I8": Identity("isometries keep D, and scale acts through c", _isometry, _of(Divergence)),
-    "I9": Identity("D is jointly convex", _convexity, _of(Divergence)),
-    "I10": Identity("D depends only on the two laws", _representation, _of(Divergence)),
+    "I8": Identity("isometries keep D, and scale acts through c", _isometry, _of(Regularised)),
+    "I9": Identity("D is jointly convex", _convexity, _of(Regularised)),
+    "I10": Identity("D depends only on the two laws", _representation, _of(Regularised)),
     "I11": Identity("D is L-Lipschitz in P for W_1", _triangle, _of(W1Proximal)),
     "I12": Identity("√D is √lam-Lipschitz in P for W_2", _triangle, _of(W2Proximal)),
     "I13": Identity(

@@ -4,9 +4,9 @@ import numpy as np
 import ot
 from scipy.spatial.distance import cdist
 
+from divcheck.core.samples import Array
 from divcheck.entropies import Entropy
 from divcheck.kernels import Kernel
-from divcheck.samples import Array
 from divcheck.testing.strategies import Measure
 
 

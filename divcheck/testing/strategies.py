@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from hypothesis import strategies as st
 
-from divcheck.divergences import Divergence, MMDMoreau, Proximal, W1Proximal, W2Proximal
+from divcheck.core.samples import Array
+from divcheck.divergences import MMDMoreau, Proximal, Regularised, W1Proximal, W2Proximal
 from divcheck.entropies import Tsallis
 from divcheck.kernels import IMQ, Gaussian
-from divcheck.samples import Array
 
 _STRENGTHS = st.sampled_from([1, 2, 0.5, 8, 0.125, 64, 1 / 64])
 # Hypothesis shrinks towards the front of a list, and repeats make a value more likely.
@@ -38,7 +38,7 @@ class Measure(NamedTuple):
 class Case(NamedTuple):
     """A divergence to evaluate between the measures p and q."""
 
-    divergence: Divergence
+    divergence: Regularised
     p: Measure
     q: Measure
 
@@ -102,7 +102,7 @@ def measures(
 @st.composite
 def cases(
     draw: st.DrawFn,
-    divergences: st.SearchStrategy[Divergence] | None = None,
+    divergences: st.SearchStrategy[Regularised] | None = None,
     *,
     dimensions: Sequence[int] = (1, 2, 3),
     max_size: int = 6,

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 import divcheck as dc
-from divcheck.checking.permutation import in_threads
-from divcheck.checking.summary import divergence_name
+from divcheck.core.threads import in_threads
 
 
 def check(x, y, max_rows=None):
@@ -72,9 +71,7 @@ def test_tasks_are_queued_only_a_few_ahead():
 
 def test_an_envelope_is_named_in_words():
     envelope = dc.MMDMoreau(kernel=dc.kernels.Gaussian(np.pi), lam=0.5)
-    assert divergence_name(envelope) == (
-        "MMD envelope, Tsallis(alpha=2), Gaussian(s=3.1416), λ = 0.5"
-    )
+    assert envelope.label == ("MMD envelope, Tsallis(alpha=2), Gaussian(s=3.1416), λ = 0.5")
 
 
 def test_models_beyond_the_clipping_radius_of_the_data_stay_in_order():

@@ -8,7 +8,7 @@ import pytest
 import divcheck as dc
 from divcheck.checking.diagnostics import drivers, sweep
 from divcheck.checking.regions import Masses, tail_region
-from divcheck.checking.scaling import fit_scaling
+from divcheck.core.robust import fit_scaling
 
 
 def check(x, y, *args, **options):

@@ -3,9 +3,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
-from divcheck.generators.coordinates import Coordinates, radii
+from divcheck.core.robust import radii
+from divcheck.generators.coordinates import Coordinates
 from divcheck.generators.margins import Margin
-from divcheck.generators.priors import Prior
+from divcheck.generators.models.priors import Prior
 from divcheck.laws import StudentT
 
 N = 2000

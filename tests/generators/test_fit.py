@@ -5,13 +5,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import divcheck as dc
-from divcheck.generators import measures
-from divcheck.generators.coordinates import radii
-from divcheck.generators.critics import ExactCritic
-from divcheck.generators.models import MODELS
-from divcheck.generators.priors import Prior
-from divcheck.generators.training import Settings, Task
+from divcheck.core.robust import radii
+from divcheck.generators.models.catalogue import MODELS
+from divcheck.generators.models.critics import ExactCritic
+from divcheck.generators.models.priors import Prior
+from divcheck.generators.models.training import TrainingOptions, TrainingTask
 from divcheck.laws import StudentT
+from divcheck.scores import measures
 
 SHORT = {
     "w1-gan": {"steps": 250, "batch": 64, "rate": 0.02},
@@ -70,7 +70,7 @@ def test_training_corrects_the_tail_of_the_prior(name):
 def test_the_exact_critic_is_unbiased_and_restoring():
     rng, prior = np.random.default_rng(0), Prior(2, shape=1)
     pool = prior.sample(10_000, rng)
-    critic = ExactCritic(Task(pool, prior, Settings(batch=32), rng))
+    critic = ExactCritic(TrainingTask(pool, prior, TrainingOptions(batch=32), rng))
     pool = pool[critic.order(pool)]
 
     def inward_pull(scale):

@@ -10,7 +10,7 @@ from scipy import stats
 import divcheck as dc
 from divcheck.cli import fit
 from divcheck.generators.generator import load_generator
-from divcheck.generators.models import MODELS
+from divcheck.generators.models.catalogue import MODELS
 
 DATA = np.random.default_rng(0).pareto(2, (100, 2)).round(3)
 STORED = Path(__file__).with_name("version_1.npz")

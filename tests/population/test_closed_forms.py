@@ -8,6 +8,7 @@ import pytest
 from scipy import integrate, special, stats
 
 import divcheck as dc
+from divcheck.divergences import AlphaDivergence, Wasserstein
 from divcheck.laws import (
     Normal,
     Pareto,
@@ -19,7 +20,6 @@ from divcheck.laws import (
     UniformBall,
     example_1,
 )
-from divcheck.plain import AlphaDivergence, Wasserstein
 
 W1, W2 = dc.W1Proximal, dc.W2Proximal
 ENVELOPE = dc.MMDMoreau(dc.entropies.Tsallis(2), dc.kernels.Gaussian(1), lam=0.5)

@@ -7,8 +7,8 @@ import pytest
 from scipy import stats
 
 import divcheck as dc
+from divcheck.divergences import AlphaDivergence, Wasserstein
 from divcheck.laws import Law, Normal, PointMass, Product, StudentT, Uniform
-from divcheck.plain import AlphaDivergence, Wasserstein
 
 W1, W2 = dc.W1Proximal, dc.W2Proximal
 

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from population.population_oracles import linear_response, on_grid
+from population_oracles import linear_response, on_grid
 from scipy import stats
 
 import divcheck as dc
-from divcheck.estimation.growth import growth_curve
-from divcheck.estimation.integrate import deterministic, truncated
+from divcheck.divergences import AlphaDivergence, Wasserstein
 from divcheck.laws import Lognormal, Normal, Pareto, StudentT, Uniform, example_1
-from divcheck.plain import AlphaDivergence, Wasserstein
+from divcheck.population.growth import growth_curve
+from divcheck.population.integrate import deterministic, truncated
 from divcheck.solvers.quadrature import bounds, proximal
 
 W1, W2 = dc.W1Proximal, dc.W2Proximal

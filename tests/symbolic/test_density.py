@@ -5,16 +5,7 @@ import sympy as sp
 
 import divcheck as dc
 from divcheck.symbolic.density import tail_of_density
-from divcheck.tails import (
-    EXPONENTIAL,
-    GAUSSIAN,
-    Bounded,
-    Lognormal,
-    Power,
-    Product,
-    Sides,
-    Unknown,
-)
+from divcheck.tails import EXPONENTIAL, GAUSSIAN, Bounded, Lognormal, Power, Product, Sides, Unknown
 
 x, y = sp.symbols("x y")
 nu = sp.Symbol("nu", positive=True)

@@ -14,7 +14,7 @@ import divcheck as dc
 from divcheck import W1Proximal as W1
 from divcheck import W2Proximal as W2
 from divcheck import laws, tails
-from divcheck.plain import AlphaDivergence, Wasserstein
+from divcheck.divergences import AlphaDivergence, Wasserstein
 from divcheck.symbolic import theorems
 from divcheck.symbolic.finiteness import judge
 from divcheck.symbolic.problem import pose

@@ -13,7 +13,7 @@ import divcheck as dc
 from divcheck import W1Proximal as W1
 from divcheck import W2Proximal as W2
 from divcheck import laws
-from divcheck.estimation.integrate import truncated
+from divcheck.population.integrate import truncated
 from divcheck.symbolic import bounds
 from divcheck.symbolic.estimability import estimability
 from divcheck.symbolic.growth import growth_exponent

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from divcheck.core.samples import Array
 from divcheck.entropies import Entropy
-from divcheck.samples import Array
-from divcheck.solvers.envelope.problem import Iterate, Problem
+from divcheck.solvers.envelope.problem import EnvelopeProblem, Iterate
 from divcheck.solvers.envelope.sums import EPS
 
 _MAX_STEPS = 300
@@ -27,7 +27,7 @@ def has_kink(entropy: Entropy) -> bool:
 class _Pieces:
     """The pieces in order: those with a cap, the target's uncapped ones, and the atoms."""
 
-    problem: Problem
+    problem: EnvelopeProblem
     capped: int
     owner: np.ndarray
 
@@ -65,7 +65,7 @@ class _Pieces:
         return gathered
 
 
-def _start(problem: Problem) -> tuple[_Pieces, Array]:
+def _start(problem: EnvelopeProblem) -> tuple[_Pieces, Array]:
     """The pieces, and their distances from the bounds at a point well inside."""
     weights, size = problem.weights, problem.gram.size
     capped = problem.count if has_kink(problem.entropy) else 0
@@ -84,7 +84,7 @@ def _longest(values: Array, changes: Array) -> float:
     return 0.995 / max(float((-changes / values).max()), 0.995)
 
 
-def iterates(problem: Problem) -> Iterator[Iterate]:
+def iterates(problem: EnvelopeProblem) -> Iterator[Iterate]:
     """Follow the path on which distance * price = level * share for each bound, as level falls."""
     pieces, distances = _start(problem)
     count, shares = len(pieces.owner), distances.copy()

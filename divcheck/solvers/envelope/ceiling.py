@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from divcheck.core.samples import Array
 from divcheck.kernels import FAR
-from divcheck.samples import Array
 from divcheck.solvers.envelope.sums import EPS, KernelSums, blocks
 
 _MAX_BOXES = 200_000

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from divcheck.core.samples import Array
 from divcheck.entropies import Equality
-from divcheck.samples import Array
 from divcheck.solvers.envelope import barrier, newton
-from divcheck.solvers.envelope.measures import Source
-from divcheck.solvers.envelope.problem import Iterate, Problem
+from divcheck.solvers.envelope.measures import FirstMeasure
+from divcheck.solvers.envelope.problem import EnvelopeProblem, Iterate
 
 _MAX_PRECISE = 4000  # Pooled points up to which sums are redone in twice the precision.
 _MAX_WORK = 3e11  # Kernel values in the products of one solve, unless max_iter is given.
@@ -29,7 +29,7 @@ class Goal(NamedTuple):
             return True
         return upper - lower <= self.rtol * max(lower, 0) + self.atol
 
-    def passes(self, problem: Problem, at: Iterate, ceiling: float = -math.inf) -> bool:
+    def passes(self, problem: EnvelopeProblem, at: Iterate, ceiling: float = -math.inf) -> bool:
         return self.is_met(*problem.certify(at, ceiling)[1:])
 
 
@@ -50,7 +50,7 @@ def start_from(weights: Array, at: Iterate, support: Array) -> Start:
 class Descent:
     """Runs the methods, and counts their steps against one limit over all its calls."""
 
-    source: Source
+    source: FirstMeasure
     max_iter: int | None
     steps: int = 0
     work: float = 0
@@ -59,7 +59,9 @@ class Descent:
     def is_spent(self) -> bool:
         return self.work > _MAX_WORK if self.max_iter is None else self.steps >= self.max_iter
 
-    def settle(self, problem: Problem, goal: Goal, start: Start | None) -> tuple[Problem, Iterate]:
+    def settle(
+        self, problem: EnvelopeProblem, goal: Goal, start: Start | None
+    ) -> tuple[EnvelopeProblem, Iterate]:
         """Meet the goal on the problem's points, at twice the precision if rounding needs it."""
         at, met = self.descend(problem, goal, start)
         support = problem.gram.points
@@ -74,7 +76,7 @@ class Descent:
         return problem, at
 
     def descend(
-        self, problem: Problem, goal: Goal, start: Start | None, limit: int | None = None
+        self, problem: EnvelopeProblem, goal: Goal, start: Start | None, limit: int | None = None
     ) -> tuple[Iterate, bool]:
         """The first iterate that meets the goal, or else the best; and which of the two it is."""
         best, idle = None, 0
@@ -88,7 +90,7 @@ class Descent:
         assert best is not None
         return best, False
 
-    def _iterates(self, problem: Problem, start: Start | None) -> Iterator[Iterate]:
+    def _iterates(self, problem: EnvelopeProblem, start: Start | None) -> Iterator[Iterate]:
         gram, weights = problem.gram, problem.weights
         is_fixed = isinstance(problem.entropy, Equality)
         is_smooth = gram.size == problem.count and not barrier.has_kink(problem.entropy)

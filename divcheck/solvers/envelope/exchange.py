@@ -8,12 +8,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from divcheck.samples import Array
+from divcheck.core.samples import Array
 from divcheck.solvers.envelope.ceiling import Field
 from divcheck.solvers.envelope.descent import Descent, Goal, Start, start_from
 from divcheck.solvers.envelope.gram import DENSE, Gram
-from divcheck.solvers.envelope.measures import Source
-from divcheck.solvers.envelope.problem import Iterate, Problem
+from divcheck.solvers.envelope.measures import FirstMeasure
+from divcheck.solvers.envelope.problem import EnvelopeProblem, Iterate
 
 _MAX_ATOMS = 1000
 _MAX_ROUNDS = 60
@@ -21,8 +21,8 @@ _FIRST_STEPS = 12  # Enough to see whether atoms are needed. Without them, the r
 
 
 def solve(
-    descent: Descent, problem: Problem, goal: Goal, start: Start | None
-) -> tuple[Problem, Iterate, float]:
+    descent: Descent, problem: EnvelopeProblem, goal: Goal, start: Start | None
+) -> tuple[EnvelopeProblem, Iterate, float]:
     """The last problem, its solution, and a proved ceiling on its critic."""
     room = min(_MAX_ATOMS, DENSE - problem.count)
     # Only part of the tolerance is spent on the masses: the rest is for the critic's excess.
@@ -51,14 +51,14 @@ def solve(
     return problem, at, ceiling
 
 
-def _with_atoms(source: Source, problem: Problem, atoms: Array) -> Problem:
+def _with_atoms(source: FirstMeasure, problem: EnvelopeProblem, atoms: Array) -> EnvelopeProblem:
     support = np.concatenate([source.target.points, atoms])
     gram = Gram(problem.gram.sums, support, np.full(len(support), 1 / len(support)))
     return replace(problem, gram=gram, anchor=source.anchor(support))
 
 
 def _survey(
-    source: Source, problem: Problem, at: Iterate, goal: Goal, last: bool
+    source: FirstMeasure, problem: EnvelopeProblem, at: Iterate, goal: Goal, last: bool
 ) -> tuple[Array, float]:
     """Places for new atoms, and a ceiling. A good ceiling is proved only if it can be of use."""
     points, signed = source.difference(problem.gram.points, at.masses)
@@ -85,7 +85,7 @@ def _highest(field: Field) -> Array:
     return points[np.argsort(-heights)[:_MAX_ATOMS]]
 
 
-def _tolerable(problem: Problem, at: Iterate, goal: Goal, highest: float) -> float | None:
+def _tolerable(problem: EnvelopeProblem, at: Iterate, goal: Goal, highest: float) -> float | None:
     """A generous ceiling, above the highest value found, that would still meet the goal."""
     found = None
     for excess in goal.rtol * 4.0 ** np.arange(-2, 12):
@@ -95,7 +95,7 @@ def _tolerable(problem: Problem, at: Iterate, goal: Goal, highest: float) -> flo
     return found
 
 
-def _useful_atoms(problem: Problem, at: Iterate) -> Array:
+def _useful_atoms(problem: EnvelopeProblem, at: Iterate) -> Array:
     """The atoms, heaviest first, whose mass against an even share exceeds their relative slack."""
     masses = at.masses[problem.count :]
     slack = 1 - at.potential[problem.count :] / problem.entropy.recession

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from divcheck.samples import Array
+from divcheck.core.samples import Array
 from divcheck.solvers.envelope.sums import KernelSums, blocks
 
 DENSE = 3000  # Up to this many points, K is stored.

@@ -14,8 +14,7 @@ import numpy as np
 from numba import njit, types
 from numba.extending import intrinsic
 
-from divcheck.samples import Array
-from divcheck.solvers import compiling  # noqa: F401  (It announces a compilation.)
+from divcheck.core.samples import Array
 
 TILE = 128
 _EXP2 = tuple(math.log(2) ** k / math.factorial(k) for k in range(12, 0, -1))

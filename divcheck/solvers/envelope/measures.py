@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from divcheck.core.samples import Array, Sample
 from divcheck.kernels import Kernel, merged
-from divcheck.samples import Array, Sample
 from divcheck.solvers.envelope import doubled
 from divcheck.solvers.envelope.doubled import Doubled
 from divcheck.solvers.envelope.gram import Gram
@@ -46,7 +46,7 @@ class Target:
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class FirstMeasure:
     """The mass of x that lies on each point of the target, and the points that lie elsewhere.
 
     Mass that is shared cancels before any kernel is summed, so equal laws give exactly zero.

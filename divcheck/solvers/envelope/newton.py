@@ -7,14 +7,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from divcheck.core.samples import Array
 from divcheck.entropies import Entropy
-from divcheck.samples import Array
-from divcheck.solvers.envelope.problem import Iterate, Problem
+from divcheck.solvers.envelope.problem import EnvelopeProblem, Iterate
 
 _PATIENCE = 6
 
 
-def iterates(problem: Problem, start: Iterate) -> Iterator[Iterate]:
+def iterates(problem: EnvelopeProblem, start: Iterate) -> Iterator[Iterate]:
     """Steps from `start`, for as long as the gap keeps halving."""
     entropy, weights = problem.entropy, problem.weights
     at, best, stalls = start, start.gap, 0

@@ -16,8 +16,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from divcheck.core.samples import Array
 from divcheck.entropies import Entropy
-from divcheck.samples import Array
 from divcheck.solvers.envelope.gram import Gram
 from divcheck.solvers.envelope.sums import EPS
 
@@ -52,7 +52,7 @@ class Bracket(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class EnvelopeProblem:
     """`gram` holds the target's points and then the atoms. lam is in units of the kernel's peak."""
 
     entropy: Entropy

@@ -8,7 +8,7 @@ Flows use this. Estimates do not: their brackets rest on exact sums.
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from divcheck.samples import Array
+from divcheck.core.samples import Array
 from divcheck.solvers.envelope.measures import Target
 
 TOLERANCE = 1e-7

@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from divcheck.core.samples import Array
 from divcheck.divergences import MMDMoreau
 from divcheck.entropies import Equality
-from divcheck.samples import Array
 from divcheck.solvers.envelope import exchange
 from divcheck.solvers.envelope.descent import Descent, Goal, Start
-from divcheck.solvers.envelope.measures import Source
-from divcheck.solvers.envelope.problem import Bracket, Iterate, Problem
+from divcheck.solvers.envelope.measures import FirstMeasure
+from divcheck.solvers.envelope.problem import Bracket, EnvelopeProblem, Iterate
 
 
-class Outcome(NamedTuple):
+class EnvelopeSolve(NamedTuple):
     """`obstacle` is None, or what kept the goal from being met: steps, rounding or recession."""
 
     bracket: Bracket
@@ -24,13 +24,15 @@ class Outcome(NamedTuple):
     obstacle: str | None
 
 
-def solve(divergence: MMDMoreau, source: Source, goal: Goal, start: Start | None = None) -> Outcome:
+def solve(
+    divergence: MMDMoreau, source: FirstMeasure, goal: Goal, start: Start | None = None
+) -> EnvelopeSolve:
     lam = float(divergence.lam) / divergence.kernel.peak
     if not 1e-100 <= lam <= 1e100:
         raise ValueError(f"lam must be within a factor 1e100 of K(x, x), got {divergence.lam}.")
     target, entropy = source.target, divergence.entropy
     tight = divergence.tight and not isinstance(entropy, Equality)
-    problem = Problem(
+    problem = EnvelopeProblem(
         entropy, lam, tight, target.gram, target.weights, source.anchor(target.points)
     )
     descent, ceiling = Descent(source, goal.max_iter), -math.inf
@@ -46,4 +48,4 @@ def solve(divergence: MMDMoreau, source: Source, goal: Goal, start: Start | None
             obstacle = "steps"
         else:
             obstacle = "recession" if goal.passes(problem, at) else "rounding"
-    return Outcome(bracket, problem.gram.points, at, lam, obstacle)
+    return EnvelopeSolve(bracket, problem.gram.points, at, lam, obstacle)

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
+from divcheck.core.samples import Array
 from divcheck.kernels import BY_NAME, FAR, Kernel
-from divcheck.samples import Array
 from divcheck.solvers.envelope.doubled import Doubled
 
 EPS = float(np.finfo(np.float64).eps)

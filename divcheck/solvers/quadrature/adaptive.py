@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from divcheck.samples import Array
+from divcheck.core.samples import Array
 from divcheck.solvers.quadrature import rules
 from divcheck.solvers.quadrature.mesh import split
 from divcheck.solvers.quadrature.rules import Bounds

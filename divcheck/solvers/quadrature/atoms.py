@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 from scipy.optimize import brentq
 
+from divcheck.core.samples import Array
 from divcheck.divergences import Proximal
 from divcheck.laws import LineLaw, PointMass
-from divcheck.samples import Array
 from divcheck.solvers.quadrature import adaptive, rules
 from divcheck.solvers.quadrature.mesh import Pair, first_mesh, log_density
 from divcheck.solvers.quadrature.plain import integrator, transport_cost

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from divcheck.samples import Array
+from divcheck.core.samples import Array
 from divcheck.solvers.quadrature import dual, mesh, primal, rules
 from divcheck.solvers.quadrature.farfield import FarField
 from divcheck.solvers.quadrature.mesh import SIDES

@@ -12,8 +12,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from divcheck.samples import Array
-from divcheck.solvers import compiling  # noqa: F401  (It announces compilation.)
+from divcheck.core.samples import Array
 
 _MAX_STEPS = 600
 

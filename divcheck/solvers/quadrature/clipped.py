@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from divcheck import tails
+from divcheck.core.samples import Array
 from divcheck.laws import LineLaw, PointMass
 from divcheck.laws.base import Interval, elementwise
-from divcheck.samples import Array
 from divcheck.solvers.quadrature.mesh import Pair
 from divcheck.solvers.quadrature.rules import LEAST_MASS
 

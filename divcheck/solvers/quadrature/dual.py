@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from divcheck.samples import Array
+from divcheck.core.samples import Array
 from divcheck.solvers.quadrature import ends, rules
 from divcheck.solvers.quadrature.mesh import log_density, pieces
 from divcheck.solvers.quadrature.potential import Potential

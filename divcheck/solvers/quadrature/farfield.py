@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, exprel
 
+from divcheck.core.samples import Array
 from divcheck.divergences import Proximal
-from divcheck.samples import Array
 from divcheck.solvers.quadrature import rules
 from divcheck.solvers.quadrature.mesh import Tail
 from divcheck.solvers.quadrature.rules import Bounds

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from divcheck import tails
+from divcheck.core.samples import Array
 from divcheck.laws import LineLaw
-from divcheck.samples import Array
 from divcheck.solvers.quadrature.rules import log_sum, panels
 
 SIDES = (-1, 1)

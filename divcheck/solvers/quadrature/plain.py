@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from divcheck.core.samples import Array
 from divcheck.laws import LineLaw, PointMass
-from divcheck.samples import Array
 from divcheck.solvers.quadrature import adaptive, rules
 from divcheck.solvers.quadrature.mesh import Pair, first_mesh, log_density
 from divcheck.solvers.quadrature.rules import Bounds

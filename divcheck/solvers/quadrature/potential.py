@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from divcheck.samples import Array
+from divcheck.core.samples import Array
 from divcheck.solvers.quadrature import rules
 from divcheck.solvers.quadrature.chain import minorant
 from divcheck.solvers.quadrature.mesh import log_density

@@ -8,7 +8,7 @@ it equals Q. Either loses O(h^2) of the value on cells of width h.
 import numpy as np
 from numpy.typing import NDArray
 
-from divcheck.samples import Array
+from divcheck.core.samples import Array
 from divcheck.solvers.quadrature import rules
 from divcheck.solvers.quadrature.mesh import SIDES, log_density, pieces
 from divcheck.solvers.quadrature.proposal import Proposal

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from divcheck.core.samples import Array
 from divcheck.divergences import Proximal
-from divcheck.samples import Array
 from divcheck.solvers.quadrature import chain as solver
 from divcheck.solvers.quadrature import rules
 from divcheck.solvers.quadrature.chain import Chain, State

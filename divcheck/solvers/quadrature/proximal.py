@@ -5,8 +5,8 @@ import math
 
 import numpy as np
 
+from divcheck.core.samples import Array
 from divcheck.divergences import Proximal
-from divcheck.samples import Array
 from divcheck.solvers.quadrature import mesh, rules
 from divcheck.solvers.quadrature.bounds import Assessment, assess, widened
 from divcheck.solvers.quadrature.mesh import SIDES, Pair

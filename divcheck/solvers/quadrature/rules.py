@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from divcheck.samples import Array
+from divcheck.core.samples import Array
 
 ORDER = 5
 CHECK_ORDER = 8  # The difference between the two orders is added to every bracket.

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from divcheck.samples import Array
+from divcheck.core.samples import Array
 from divcheck.solvers.compiling import inner, kernel
-from divcheck.solvers.transport.problem import EPSILON, Indices, Plan, Problem
+from divcheck.solvers.transport.problem import EPSILON, Indices, Plan, TransportProblem
 
 _ULP = 2.0**-52  # Not imported, because a cached kernel would miss a change in another file.
 _DRIFT = 4 * _ULP  # How far a mass may be from that of an exactly feasible plan, relatively.
@@ -66,7 +66,7 @@ def _entropy(eta: float, w: float, alpha: float) -> tuple[float, float]:
 
 @inner
 def _conjugate(g: float, w: float, alpha: float) -> tuple[float, float]:
-    """w f*(g) and a bound on its error; that in 1 + (alpha - 1) g is left to `shade`."""
+    """w f*(g) and a bound on its error, but for that in 1 + (alpha - 1) g, which g allows for."""
     if (alpha - 1) * g <= -1:
         return (-w / alpha, _ULP * w / alpha) if alpha > 1 else (np.inf, 0.0)
     if alpha == 2:
@@ -137,38 +137,38 @@ def _dual(u: Array, v: Array, g: Array, w: Array, alpha: float, blur: float) -> 
     return total + error, allowance
 
 
-def _blur(problem: Problem) -> float:
+def _blur(problem: TransportProblem) -> float:
     """The relative error of a computed cost, and of adding a potential to it."""
     return (problem.d / 2 + 4) * EPSILON
 
 
-def _underflow(problem: Problem) -> float:
+def _underflow(problem: TransportProblem) -> float:
     """What a cost can lose where squares underflow."""
     if problem.d == 1 and problem.p == 1:
         return 0.0
     return float(problem.c * (problem.d * 2e-323) ** (problem.p / 2))
 
 
-def shade(problem: Problem, g: Array) -> Array:
+def with_rounding_allowance(problem: TransportProblem, g: Array) -> Array:
     """The potential to price with: inside the domain of f*, and raised by its rounding error.
 
     A far sink has a large cost and a potential that nearly cancels it. Raising that potential
     keeps the noise in their sum from passing for the best score.
     """
-    shaded: Array = g + _blur(problem) * np.abs(g)
+    allowed: Array = g + _blur(problem) * np.abs(g)
     if problem.alpha < 1:
-        np.minimum(shaded, (1 - 4 * _blur(problem)) / (1 - problem.alpha), out=shaded)
-    return shaded
+        np.minimum(allowed, (1 - 4 * _blur(problem)) / (1 - problem.alpha), out=allowed)
+    return allowed
 
 
-def lower_bound(problem: Problem, g: Array, best: Array) -> Bound:
-    """The dual value of a shaded potential g, given each source's least score under it."""
+def lower_bound(problem: TransportProblem, g: Array, best: Array) -> Bound:
+    """The dual value of g, with its rounding allowance, given each source's least score."""
     value, allowance = _dual(best, problem.v, g, problem.w, problem.alpha, _blur(problem))
     allowance += _underflow(problem)
     return Bound(value, allowance) if value - allowance > -np.inf else Bound(0.0, 0.0)
 
 
-def _dearest_arc(problem: Problem) -> float:
+def _dearest_arc(problem: TransportProblem) -> float:
     span = np.maximum(problem.x.max(0), problem.y.max(0)) - np.minimum(
         problem.x.min(0), problem.y.min(0)
     )
@@ -176,7 +176,7 @@ def _dearest_arc(problem: Problem) -> float:
         return float(problem.c * span.sum() ** problem.p)
 
 
-def make_feasible(problem: Problem, plan: Plan, keeps: NDArray[np.bool_]) -> Array:
+def make_feasible(problem: TransportProblem, plan: Plan, keeps: NDArray[np.bool_]) -> Array:
     """Scale the flows in place so that each source sends its mass, and return what is kept.
 
     A source marked in `keeps` may send less. Its flows stay as they are, however small.
@@ -188,7 +188,7 @@ def make_feasible(problem: Problem, plan: Plan, keeps: NDArray[np.bool_]) -> Arr
     return problem.v - sent
 
 
-def upper_bound(problem: Problem, plan: Plan, costs: Array, kept: Array) -> Bound:
+def upper_bound(problem: TransportProblem, plan: Plan, costs: Array, kept: Array) -> Bound:
     """The primal value of a feasible plan."""
     alpha, w = problem.alpha, problem.w
     eta = marginal(plan.cols, plan.flows, len(w))

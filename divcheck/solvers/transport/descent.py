@@ -5,13 +5,13 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from divcheck.samples import Array
-from divcheck.solvers.transport import certificate, planting
+from divcheck.core.samples import Array
+from divcheck.solvers.transport import certificate, starting
 from divcheck.solvers.transport.certificate import Bound
 from divcheck.solvers.transport.forest import Forest, Offers, sweep
-from divcheck.solvers.transport.outcome import Goal, Outcome
+from divcheck.solvers.transport.outcome import Goal, TransportSolve
 from divcheck.solvers.transport.pricing import Pricer
-from divcheck.solvers.transport.problem import Plan, Problem
+from divcheck.solvers.transport.problem import Plan, TransportProblem
 
 _SHORTLIST = 24
 MANY = 500  # With fewer points a side, short lists are faster, and levels hand none down.
@@ -21,10 +21,10 @@ _PATIENCE = 10  # Rounds without a better plan.
 _TOLERANCE, _SLACK = 0.25, 0.1
 
 
-def primal(problem: Problem, forest: Forest) -> tuple[Bound, Plan, Array]:
+def primal(problem: TransportProblem, forest: Forest) -> tuple[Bound, Plan, Array]:
     """A forest's plan, made feasible to the last digit, with its value and the mass it keeps."""
     m = forest.sources
-    plan, costs = planting.arcs(forest)
+    plan, costs = starting.arcs(forest)
     certificate.fit_marginal(plan.cols, plan.flows, forest.total[m:-1])
     kept = certificate.make_feasible(problem, plan, forest.total[:m] < problem.v)
     return certificate.upper_bound(problem, plan, costs, kept), plan, kept
@@ -37,11 +37,11 @@ class Descent:
     """
 
     def __init__(
-        self, problem: Problem, plan: Plan, partners: NDArray[np.uint32] | None = None
+        self, problem: TransportProblem, plan: Plan, partners: NDArray[np.uint32] | None = None
     ) -> None:
         x, y, c, p, m = problem.x, problem.y, problem.c, problem.p, len(problem.v)
         count = m + len(y)
-        self.problem, self.forest = problem, planting.plant(problem, plan)
+        self.problem, self.forest = problem, starting.forest_from(problem, plan)
         self._recalled = partners is not None
         if partners is None:
             partners = np.zeros((count, _SHORTLIST if max(m, len(y)) >= MANY else 8), np.uint32)
@@ -56,7 +56,7 @@ class Descent:
 
     def _dual(self, slack: float) -> tuple[Bound, Array]:
         """Price the sources, which gives a lower bound as well as their new shortlists."""
-        g = certificate.shade(self.problem, self._g)
+        g = certificate.with_rounding_allowance(self.problem, self._g)
         best = self._rows.update(g, slack)
         return certificate.lower_bound(self.problem, g, best - slack), g
 
@@ -81,9 +81,9 @@ class Descent:
         self._rows.update(self._g)
         self._cols.update(-self._u)
         self._exchange(0.0)
-        return planting.arcs(self.forest)[0]
+        return starting.arcs(self.forest)[0]
 
-    def run(self, goal: Goal) -> Outcome:
+    def run(self, goal: Goal) -> TransportSolve:
         """Go on until the goal is met, the rounds run out, or nothing improves any more."""
         lower, potential = Bound(0.0, 0.0), np.zeros(len(self._g))
         record, stalls = (math.inf, 0.0), 0
@@ -109,11 +109,11 @@ class Descent:
             share = max(_SHARE, tolerance / max(upper.value - lower.value, 4 * tolerance, 1e-300))
             if not self._exchange(tolerance, sweeps, share, cautious=stalls > 0):
                 break
-        return Outcome(lower, upper, potential, plan, kept, rounds)
+        return TransportSolve(lower, upper, potential, plan, kept, rounds)
 
-    def bequeath(self, m: int, n: int) -> NDArray[np.uint32]:
+    def export_partners(self, m: int, n: int) -> NDArray[np.uint32]:
         """Shortlists for the next level, which has m sources and n sinks."""
         partners = np.empty((m + n, _SHORTLIST), np.uint32)
-        self._rows.bequeath(self._g, n, partners[:m])
-        self._cols.bequeath(-self._u, m, partners[m:])
+        self._rows.export_partners(self._g, n, partners[:m])
+        self._cols.export_partners(-self._u, m, partners[m:])
         return partners

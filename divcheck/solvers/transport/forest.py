@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from divcheck.samples import Array
+from divcheck.core.samples import Array
 from divcheck.solvers.compiling import inner, kernel, signed, unsigned
 
 Nodes = NDArray[np.uint32]  # Unsigned, so that following a link needs no test for wrap-around.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from divcheck.samples import Array
+from divcheck.core.samples import Array
 from divcheck.solvers.compiling import inner, kernel
 from divcheck.solvers.transport.problem import Indices
 

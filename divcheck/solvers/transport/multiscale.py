@@ -5,20 +5,25 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from divcheck.samples import Array
+from divcheck.core.samples import Array
 from divcheck.solvers.transport import hierarchy
 from divcheck.solvers.transport.descent import MANY, Descent
 from divcheck.solvers.transport.hierarchy import Level
 from divcheck.solvers.transport.outcome import Goal
 from divcheck.solvers.transport.pricing import arc_costs
-from divcheck.solvers.transport.problem import Indices, Plan, Problem
+from divcheck.solvers.transport.problem import Indices, Plan, TransportProblem
 
 _FEWEST = 32  # Fewer clusters than this are only halved.
 _ROUNDS = 20
 
 
 def _halve(
-    problem: Problem, ends: Indices, others: Indices, flows: Array, halves: Level, partners: Level
+    problem: TransportProblem,
+    ends: Indices,
+    others: Indices,
+    flows: Array,
+    halves: Level,
+    partners: Level,
 ) -> tuple[Indices, Indices, Array]:
     """Pass the arcs at one side's clusters on to their halves, by nearness."""
     first, second = (
@@ -28,7 +33,7 @@ def _halve(
     return hierarchy.split(ends, others, flows, first - np.minimum(second, 1e308), halves.mass)
 
 
-def coarse_start(problem: Problem, rtol: float) -> tuple[Plan, NDArray[np.uint32] | None]:
+def coarse_start(problem: TransportProblem, rtol: float) -> tuple[Plan, NDArray[np.uint32] | None]:
     """A plan for points in k-d order and, if there are many, a shortlist for each."""
     sources, sinks = hierarchy.levels(problem.x, problem.v), hierarchy.levels(problem.y, problem.w)
     rows, cols, flows = np.zeros(1, np.int64), np.zeros(1, np.int64), np.ones(1)
@@ -44,7 +49,7 @@ def coarse_start(problem: Problem, rtol: float) -> tuple[Plan, NDArray[np.uint32
             cols, rows, flows = _halve(problem, cols, rows, flows, sinks[-1], sources[-1])
         (x, v), (y, w) = sources[-1], sinks[-1]
         if descent is not None:
-            partners, descent = descent.bequeath(len(v), len(w)), None
+            partners, descent = descent.export_partners(len(v), len(w)), None
         size, level = max(len(v), len(w)), replace(problem, x=x, v=v, y=y, w=w)
         if remaining and size >= MANY:
             descent = Descent(level, Plan(rows, cols, flows), partners)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from divcheck.samples import Array
+from divcheck.core.samples import Array
 from divcheck.solvers.transport.certificate import Bound
 from divcheck.solvers.transport.problem import Indices, Plan
 
@@ -50,7 +50,7 @@ class Start(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class TransportSolve:
     """A feasible plan with its upper bound, and a potential on the sinks with its lower bound."""
 
     lower: Bound

@@ -11,7 +11,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from divcheck.samples import Array
+from divcheck.core.samples import Array
 from divcheck.solvers.compiling import inner, kernel, signed
 from divcheck.solvers.transport.problem import Indices
 
@@ -315,7 +315,7 @@ def _cost_lists(queries: Array, targets: Array, c: float, p: int, lists: Shortli
 
 
 @kernel
-def _bequeath(
+def _export_partners(
     lists: Shortlists, potential: Array, targets: int, heirs: NDArray[np.uint32], scores: Array
 ) -> None:
     length = len(scores)
@@ -404,9 +404,9 @@ class Pricer:
         _cost_lists(queries, targets, c, p, self.lists)
         self._seeded = True
 
-    def bequeath(self, potential: Array, targets: int, heirs: NDArray[np.uint32]) -> None:
+    def export_partners(self, potential: Array, targets: int, heirs: NDArray[np.uint32]) -> None:
         """Fill the next level's shortlists with the halves of each cluster's best partners."""
-        _bequeath(self.lists, potential, targets, heirs, np.empty(heirs.shape[1]))
+        _export_partners(self.lists, potential, targets, heirs, np.empty(heirs.shape[1]))
 
     def update(self, potential: Array, slack: float = 0.0) -> Array:
         """Bring the shortlists up to date, and return each query's least score."""

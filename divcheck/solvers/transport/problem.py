@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from divcheck.samples import Array, Sample
+from divcheck.core.samples import Array, Sample
 
 Indices = NDArray[np.int64]
 EPSILON = 2.0**-52
@@ -45,7 +45,7 @@ class Side:
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class TransportProblem:
     """Points are the caller's times 2**exponent, and an arc costs c * distance**p."""
 
     x: Array
@@ -116,12 +116,14 @@ def _exponent(x: Array, y: Array, c: float, p: int) -> int:
     return min(500 - top, natural + 1000)
 
 
-def pose(x: Side, y: Side, alpha: float, c: float, p: int) -> Problem:
+def pose(x: Side, y: Side, alpha: float, c: float, p: int) -> TransportProblem:
     """Rescale by a power of two, which is exact."""
     exponent = _exponent(x.points, y.points, c, p)
     if abs(exponent) < 20:  # Not worth a pass over the points.
-        return Problem(x.points, x.mass, y.points, y.mass, alpha, c, p, 0)
+        return TransportProblem(x.points, x.mass, y.points, y.mass, alpha, c, p, 0)
     if math.frexp(c)[1] - p * exponent > 1000:
         raise ValueError("The transport costs overflow: use a smaller L or lam, or smaller units.")
     sources, sinks = np.ldexp(x.points, exponent), np.ldexp(y.points, exponent)
-    return Problem(sources, x.mass, sinks, y.mass, alpha, math.ldexp(c, -p * exponent), p, exponent)
+    return TransportProblem(
+        sources, x.mass, sinks, y.mass, alpha, math.ldexp(c, -p * exponent), p, exponent
+    )

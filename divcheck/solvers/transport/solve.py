@@ -5,21 +5,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from divcheck.samples import Array
-from divcheck.solvers.transport import certificate, hierarchy, line, planting
+from divcheck.core.samples import Array
+from divcheck.solvers.transport import certificate, hierarchy, line, starting
 from divcheck.solvers.transport.certificate import Bound
 from divcheck.solvers.transport.descent import Descent, primal
 from divcheck.solvers.transport.multiscale import coarse_start
-from divcheck.solvers.transport.outcome import Goal, Layout, Outcome, Start
+from divcheck.solvers.transport.outcome import Goal, Layout, Start, TransportSolve
 from divcheck.solvers.transport.pricing import Pricer, arc_costs
-from divcheck.solvers.transport.problem import Indices, Plan, Problem
+from divcheck.solvers.transport.problem import Indices, Plan, TransportProblem
 
 
-def solve(problem: Problem, goal: Goal, start: Start | None = None) -> Outcome:
+def solve(problem: TransportProblem, goal: Goal, start: Start | None = None) -> TransportSolve:
     """Bounds that are valid whether or not they meet the goal."""
     if problem.has_equal_laws():
         same, zeros, nothing = np.arange(len(problem.v)), np.zeros(len(problem.v)), Bound(0.0, 0.0)
-        return Outcome(nothing, nothing, zeros, Plan(same, same, problem.v), zeros)
+        return TransportSolve(nothing, nothing, zeros, Plan(same, same, problem.v), zeros)
     if problem.d == 1:
         direct = _solve_line(problem)
         if goal.is_met(direct.lower, direct.upper):
@@ -31,7 +31,9 @@ def solve(problem: Problem, goal: Goal, start: Start | None = None) -> Outcome:
     return found
 
 
-def least_scores(problem: Problem, queries: Array, targets: Array, potential: Array) -> Array:
+def least_scores(
+    problem: TransportProblem, queries: Array, targets: Array, potential: Array
+) -> Array:
     """For each query, the least of cost plus potential over the targets."""
     scores = np.empty(len(queries))
     if problem.d == 1:
@@ -45,33 +47,35 @@ def least_scores(problem: Problem, queries: Array, targets: Array, potential: Ar
     return scores
 
 
-def _line_scores(problem: Problem, queries: Array, targets: Array, potential: Array) -> Array:
+def _line_scores(
+    problem: TransportProblem, queries: Array, targets: Array, potential: Array
+) -> Array:
     best = line.cheapest(queries[:, 0], targets[:, 0], potential, problem.c, problem.p)
     costs = arc_costs(queries, np.arange(len(queries)), targets, best, problem.c, problem.p)
     return costs + potential[best]
 
 
-def _solve_line(problem: Problem) -> Outcome:
+def _solve_line(problem: TransportProblem) -> TransportSolve:
     x, y, c, p = problem.x, problem.y, problem.c, problem.p
     g, rows, cols, flows, kept = line.solve(
         x[:, 0], problem.v, y[:, 0], problem.w, problem.alpha, c, p
     )
-    plan, g = Plan(rows, cols, flows), certificate.shade(problem, g)
+    plan, g = Plan(rows, cols, flows), certificate.with_rounding_allowance(problem, g)
     kept = certificate.make_feasible(problem, plan, kept > 0)
     upper = certificate.upper_bound(problem, plan, arc_costs(x, rows, y, cols, c, p), kept)
     lower = certificate.lower_bound(problem, g, _line_scores(problem, x, y, g))
-    return Outcome(lower, upper, g, plan, kept)
+    return TransportSolve(lower, upper, g, plan, kept)
 
 
-def _solve_faint(problem: Problem, goal: Goal, size: float) -> Outcome:
+def _solve_faint(problem: TransportProblem, goal: Goal, size: float) -> TransportSolve:
     """Costs below the rounding in f' cannot steer the solver; larger ones pick the same arcs."""
     shift = -36 - math.frexp(size)[1]
     louder = replace(problem, c=math.ldexp(problem.c, shift))
     found = solve(louder, Goal(goal.rtol / 2, goal.max_iter))
-    upper, plan, kept = primal(problem, planting.plant(problem, found.plan))
+    upper, plan, kept = primal(problem, starting.forest_from(problem, found.plan))
     g = np.ldexp(found.potential, -shift)
     lower = certificate.lower_bound(problem, g, least_scores(problem, problem.x, problem.y, g))
-    return Outcome(lower, upper, g, plan, kept, found.rounds)
+    return TransportSolve(lower, upper, g, plan, kept, found.rounds)
 
 
 def _inverse(order: Indices) -> Indices:
@@ -80,7 +84,7 @@ def _inverse(order: Indices) -> Indices:
     return places
 
 
-def _solve_forest(problem: Problem, goal: Goal, start: Start | None) -> Outcome:
+def _solve_forest(problem: TransportProblem, goal: Goal, start: Start | None) -> TransportSolve:
     if start is not None and start.layout is not None:
         sources, sinks, partners = start.layout
         partners = partners.copy()

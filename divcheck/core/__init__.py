@@ -1,0 +1,1 @@
+"""What every layer builds on: checked arguments, samples, brackets, threads and files."""

@@ -1,0 +1,35 @@
+"""Run independent tasks side by side. The solvers release the GIL, so threads suffice."""
+
+from collections import deque
+from collections.abc import Callable, Generator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from typing import TypeVar
+
+from joblib import cpu_count
+from threadpoolctl import threadpool_limits
+
+from divcheck.core.progress import progress_bar
+
+T = TypeVar("T")
+
+
+def in_threads(
+    task: Callable[[int], T], count: int, jobs: int | None, label: str = "", progress: bool = False
+) -> Generator[T, None, None]:
+    """Yield task(0), task(1), ... in order, from `jobs` threads or one for each core."""
+    workers = jobs or cpu_count()
+    pool = ThreadPoolExecutor(workers)
+    # Only a few tasks wait at a time: `count` may be millions, and the caller may stop early.
+    futures = (pool.submit(task, k) for k in range(count))
+    # The last digits of a BLAS sum depend on its thread count.
+    with threadpool_limits(1), progress_bar(count, label, progress) as bar:
+        try:
+            waiting = deque(islice(futures, 8 * workers))
+            while waiting:
+                result = waiting.popleft().result()
+                waiting.extend(islice(futures, 1))
+                bar.update()
+                yield result
+        finally:
+            pool.shutdown(cancel_futures=True)

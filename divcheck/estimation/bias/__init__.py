@@ -1,0 +1,1 @@
+"""The bias of a sample value, and a lower confidence bound from simple critics."""

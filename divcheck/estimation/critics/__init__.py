@@ -1,1 +1,0 @@
-"""Simple critics that are admissible on the whole space, and so bound D on points not yet seen."""

@@ -1,0 +1,112 @@
+"""The loop around a flow's steps: progress, saving and resuming."""
+
+import os
+import time
+import warnings
+from dataclasses import replace
+from typing import Literal
+
+from numpy.typing import ArrayLike
+
+from divcheck.core.arguments import whole
+from divcheck.core.bracket import ConvergenceError
+from divcheck.core.progress import progress_bar
+from divcheck.divergences import Regularised
+from divcheck.generators.flow import steps as flow_steps
+from divcheck.generators.flow.record import Flow, Recorder
+from divcheck.generators.flow.steps import Settings, init, step
+
+_CHECKPOINT_SECONDS = 5
+
+
+def particle_flow(
+    divergence: Regularised,
+    x0: ArrayLike,
+    y: ArrayLike,
+    step: float | None = None,
+    steps: int = 200,
+    *,
+    x_weights: ArrayLike | None = None,
+    y_weights: ArrayLike | None = None,
+    anneal: float | Literal["representer"] | None = None,
+    anneal_steps: int | None = None,
+    snapshot_every: int | None = None,
+    rtol: float | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    columns: tuple[str, ...] = (),
+    progress: bool = True,
+) -> Flow:
+    """Move the particles x0 towards the sample y, down the gradient of the divergence.
+
+    A given `step` makes this Euler's method, x <- x - step * grad h(x) for the critic h (Neumayer
+    et al.). Without one, each step is sized so that the objective does not rise.
+
+    `anneal` is a first value of lam (or L), from which it moves geometrically to the divergence's
+    own in `anneal_steps` steps, by default half the run. "representer" keeps lam just large
+    enough that no mass leaves the target's points. `checkpoint` names a file that is brought up
+    to date every few seconds, and `columns` are names to keep with the coordinates.
+
+    After Ctrl-C this warns and returns the flow so far. A ConvergenceError carries it as `result`.
+
+    >>> from divcheck import MMDMoreau
+    >>> flow = particle_flow(MMDMoreau(), [0.0, 0.5], [1.0, 2.0], steps=100)
+    >>> flow.particles.round(2), len(flow.objective)
+    (array([1., 2.]), 101)
+    """
+    whole(steps, "steps", least=0)
+    every = max(steps // 50, 1) if snapshot_every is None else snapshot_every
+    whole(every, "snapshot_every")
+    if anneal_steps is not None and anneal in (None, "representer"):
+        raise ValueError("anneal_steps needs a number for anneal.")
+    anneal_steps = max(steps // 2, 1) if anneal_steps is None else anneal_steps
+    settings = Settings(step=step, anneal=anneal, anneal_steps=anneal_steps, rtol=rtol)
+    state = init(divergence, x0, y, settings, x_weights=x_weights, y_weights=y_weights)
+    recorder = Recorder.starting(state, int(steps), int(every), tuple(columns))
+    return _run(recorder, checkpoint, progress)
+
+
+def resume_flow(
+    flow: Flow,
+    steps: int | None = None,
+    *,
+    step: float | Literal["auto"] | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    progress: bool = True,
+) -> Flow:
+    """Go on to the planned end of a flow, or for `steps` more. `step` replaces its step size."""
+    if steps is not None:
+        whole(steps, "steps", least=0)
+    settings, clock = flow.settings, flow.clock
+    if step is not None:
+        settings = replace(settings, step=None if step == "auto" else step)
+        clock = replace(clock, least=float(flow.objective[-1]), rises=0.0)
+    state = flow_steps.restore(flow.divergence, flow.x, flow.y, settings, clock)
+    planned = flow.planned if steps is None else flow.steps + int(steps)
+    return _run(Recorder.continuing(flow, state, planned), checkpoint, progress)
+
+
+def _run(recorder: Recorder, checkpoint: str | os.PathLike[str] | None, progress: bool) -> Flow:
+    try:
+        _advance(recorder, checkpoint, progress)
+    except KeyboardInterrupt:
+        done = recorder.state.clock.steps
+        warnings.warn(f"The flow was interrupted after {done} steps.", stacklevel=3)
+    except ConvergenceError as error:
+        error.result = recorder.flow()
+        raise
+    finally:
+        if checkpoint is not None:
+            recorder.flow().save(checkpoint)
+    return recorder.flow()
+
+
+def _advance(recorder: Recorder, checkpoint: str | os.PathLike[str] | None, progress: bool) -> None:
+    remaining, due = recorder.planned - recorder.state.clock.steps, 0.0
+    with progress_bar(remaining, "flow", progress) as bar:
+        for _ in range(remaining):
+            if checkpoint is not None and time.monotonic() >= due:
+                recorder.flow().save(checkpoint)
+                due = time.monotonic() + _CHECKPOINT_SECONDS
+            recorder.add(step(recorder.state))
+            bar.set_postfix_str(f"objective {recorder.state.objective:.4g}", refresh=False)
+            bar.update()

@@ -1,0 +1,1 @@
+"""The generative models, and the network and optimiser that they share."""

@@ -1,0 +1,1 @@
+"""Values of divergences between laws: quadrature, Monte Carlo and growth under clipping."""

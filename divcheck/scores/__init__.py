@@ -1,0 +1,1 @@
+"""Scores of generated samples on their tails."""

@@ -1,0 +1,1 @@
+"""Tail indices from data."""

@@ -1,0 +1,145 @@
+"""Each kernel against a slow and obvious reference."""
+
+import mpmath
+import numpy as np
+import oracles
+import pytest
+from scipy.optimize import minimize
+from scipy.spatial.distance import cdist
+
+from divcheck.solvers.transport import certificate, hierarchy, starting
+from divcheck.solvers.transport.descent import Descent, primal
+from divcheck.solvers.transport.outcome import Goal
+from divcheck.solvers.transport.pricing import Pricer
+from divcheck.solvers.transport.problem import Plan, TransportProblem
+
+
+def problem_of(rng, m, n, alpha, p=1):
+    x, y = rng.normal(size=(m, 2)), rng.normal(size=(n, 2))
+    v, w = rng.dirichlet(np.full(m, 3)), rng.dirichlet(np.full(n, 3))
+    return TransportProblem(x, v, y, w, float(alpha), 1.0, p, 0)
+
+
+def staircase(m, n):
+    """A spanning tree that has nothing to do with the points."""
+    steps = np.arange(m + n - 1)
+    rows = np.round(steps * (m - 1) / (m + n - 2)).astype(np.int64)
+    return Plan(rows, steps - rows, np.zeros(len(steps)))
+
+
+@pytest.mark.parametrize("count", [1, 2, 33, 100, 1000])
+@pytest.mark.parametrize("decimals", [0, 12])
+def test_each_block_is_split_along_an_axis(count, decimals):
+    points = np.random.default_rng(count).standard_cauchy((count, 3)).round(decimals)
+    order = hierarchy.kd_order(points)
+    assert sorted(order) == list(range(count))
+    for half in 2 ** np.arange(10):
+        for start in range(0, count - half, 2 * half):
+            left, right = np.split(points[order[start : start + 2 * half]], [half])
+            assert (left.max(axis=0) <= right.min(axis=0)).any()
+
+
+def test_splitting_shares_flows_by_mass_and_preference():
+    ends, others = np.array([0, 0, 0, 1]), np.array([7, 8, 9, 9])
+    flows, reluctance = np.array([0.2, 0.2, 0.2, 0.4]), np.array([3.0, 1.0, 2.0, 0.0])
+    halves, partners, parts = hierarchy.split(
+        ends, others, flows, reluctance, np.array([0.25, 0.35, 0.4])
+    )
+    found = dict(zip(zip(halves, partners, strict=True), parts, strict=True))
+    assert found == pytest.approx(
+        {(0, 8): 0.2, (0, 9): 0.05, (1, 9): 0.15, (1, 7): 0.2, (2, 9): 0.4}
+    )
+
+
+@pytest.mark.parametrize("p", [1, 2])
+@pytest.mark.parametrize("d", [2, 3, 30])
+@pytest.mark.parametrize("offset", [0, 1e9])
+def test_shortlists_are_the_best_targets(p, d, offset):
+    rng = np.random.default_rng(d)
+    x, y = (rng.standard_t(2, (n, d)) + offset * rng.integers(2, size=(n, 1)) for n in (90, 700))
+    y = y[hierarchy.kd_order(y)]
+    costs = 0.7 * cdist(x, y) ** p
+    pricer = Pricer(x, y, 0.7, p, np.zeros((90, 5), np.uint32), np.empty((90, 5)))
+    for potential in (rng.normal(size=700), 0.69 * np.sin(y[:, 0]), -costs[0] * (offset == 0)):
+        scores = costs + potential
+        np.testing.assert_allclose(pricer.update(potential), scores.min(axis=1), atol=1e-11)
+        listed = np.take_along_axis(scores, pricer.lists.partners.astype(int), axis=1)
+        np.testing.assert_allclose(np.sort(listed), np.sort(scores)[:, :5], atol=1e-11)
+
+
+@pytest.mark.parametrize("alpha", [0.3, 1, 1.5, 2, 5])
+@pytest.mark.parametrize("seed", range(3))
+def test_settling_finds_the_best_plan_on_a_tree(alpha, seed):
+    problem, tree = problem_of(np.random.default_rng(seed), 6, 8, alpha, p=2), staircase(6, 8)
+    costs = cdist(problem.x, problem.y, "sqeuclidean")[tree.rows, tree.cols]
+
+    def kept(flows):
+        return problem.v - np.bincount(tree.rows, flows)
+
+    def objective(flows):
+        t = np.bincount(tree.cols, flows) / problem.w
+        value = flows @ costs + problem.w @ [float(oracles.f(alpha, mpmath.mpf(s))) for s in t]
+        return value + (kept(flows).sum() / (1 - alpha) if alpha < 1 else 0)
+
+    reference = minimize(
+        objective,
+        (problem.v / np.bincount(tree.rows))[tree.rows],
+        method="SLSQP",
+        bounds=[(1e-12, 1)] * len(costs),
+        constraints={"type": "ineq" if alpha < 1 else "eq", "fun": kept},
+        options={"ftol": 1e-11, "maxiter": 300},
+    )
+    value = primal(problem, starting.forest_from(problem, tree))[0].value
+    assert value <= reference.fun + 1e-8
+    assert value == pytest.approx(reference.fun, rel=1e-4)
+
+
+@pytest.mark.parametrize("alpha", [0.5, 1, 2])
+def test_pivots_leave_a_sound_forest(alpha):
+    problem = problem_of(np.random.default_rng(0), 150, 200, alpha)
+    descent = Descent(problem, staircase(150, 200))
+    descent.run(Goal(1e-9, 50))
+    forest, nodes = descent.forest, np.arange(350)
+    sizes = np.ones(350, int)
+    for node in nodes:
+        while forest.parent[node] != node:
+            node = forest.parent[node]
+            sizes[node] += 1
+    assert np.array_equal(forest.size[nodes], sizes)
+    assert np.array_equal(forest.before[forest.after[nodes]], nodes)
+    plan, costs = starting.arcs(forest)
+    rise = forest.potential[plan.rows] - forest.potential[150 + plan.cols]
+    np.testing.assert_allclose(rise, cdist(problem.x, problem.y)[plan.rows, plan.cols], atol=1e-12)
+    np.testing.assert_allclose(rise, costs, atol=1e-12)
+    np.testing.assert_allclose(
+        np.bincount(plan.cols, plan.flows, 200), forest.total[150:-1], atol=1e-14
+    )
+
+
+ALPHAS = [1e-9, 0.01, 0.5, 1 - 1e-12, 1, 1 + 1e-12, 1.3, 2, 7.5, 300]
+
+
+def one_arc(alpha, w):
+    point = np.zeros((1, 2))
+    return TransportProblem(point, np.ones(1), point, np.array([w]), float(alpha), 1.0, 1, 0)
+
+
+@pytest.mark.parametrize("alpha", ALPHAS)
+@pytest.mark.parametrize("ratio", [1e-300, 1e-5, 0.4, 0.9, 1 - 1e-7, 1 + 1e-4, 1.13, 3])
+def test_upper_bound_holds_f_closely(alpha, ratio):
+    arc = Plan(np.zeros(1, int), np.zeros(1, int), np.array([ratio]))
+    bound = certificate.upper_bound(one_arc(alpha, 1.0), arc, np.zeros(1), np.zeros(1))
+    with mpmath.workdps(80):
+        exact = oracles.f(mpmath.mpf(alpha), mpmath.mpf(ratio))
+    assert abs(bound.value - exact) <= min(bound.allowance, 1e-12 * exact)
+    assert bound.allowance <= 1e-7 * exact
+
+
+@pytest.mark.parametrize("alpha", ALPHAS)
+@pytest.mark.parametrize("g", [-1e9, -3, -1e-3, -1e-30, 1e-12, 0.3, 0.99])
+def test_lower_bound_holds_the_conjugate_closely(alpha, g):
+    bound = certificate.lower_bound(one_arc(alpha, 1.0), np.array([float(g)]), np.zeros(1))
+    with mpmath.workdps(120):
+        exact = -oracles.conjugate(mpmath.mpf(alpha), mpmath.mpf(g))
+    assert bound.value - bound.allowance <= exact
+    assert bound.value - bound.allowance == pytest.approx(float(exact), rel=1e-12, abs=0)
