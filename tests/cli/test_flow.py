@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 import divcheck as dc
+from divcheck.generators.flow import load_flow
 from divcheck.generators.flow import running as flows
 from divcheck.plots.flow import plot_objective, plot_particles
 
@@ -32,7 +33,7 @@ def test_the_command_runs_the_library_and_writes_everything(run, files):
     with Image.open("f.gif") as gif, Image.open("p.png") as plot:
         assert (gif.n_frames, plot.format) == (4, "PNG")
     assert "Steps       5," in run("flow", "--resume", "run.npz", "--steps", 2).out
-    assert flows.load_flow("run.npz").steps == 5
+    assert load_flow("run.npz").steps == 5
 
 
 def test_a_built_in_target_is_seeded(run):
@@ -69,7 +70,7 @@ def test_the_file_is_current_while_the_run_goes_on(run, monkeypatch):
     seen = []
 
     def step(state, real=flows.step):
-        seen.append(flows.load_flow("run.npz").steps)
+        seen.append(load_flow("run.npz").steps)
         return real(state)
 
     monkeypatch.setattr(flows, "_CHECKPOINT_SECONDS", 0)
