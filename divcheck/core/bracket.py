@@ -1,6 +1,7 @@
 """A value between bounds, and the error for bounds that are too far apart."""
 
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import Any
 
 
@@ -18,6 +19,18 @@ class Bracket:
 
     def to_dict(self) -> dict[str, Any]:
         return {"value": self.value, "lower": self.lower, "upper": self.upper}
+
+
+def bracket_text(lower: float, upper: float, digits: int = 7) -> str:
+    """`lower` and `upper` rounded outwards to `digits` digits, so that they are still a bracket.
+
+    >>> bracket_text(2 / 3, 2 / 3), bracket_text(0.1, float("inf"), digits=3)
+    ('[0.6666666, 0.6666667]', '[0.1, inf]')
+    """
+    # Through the shortest decimal that reads back as the float, or 0.1 would round up to 0.101.
+    ends = ((repr(float(lower)), ROUND_FLOOR), (repr(float(upper)), ROUND_CEILING))
+    low, high = (float(Context(digits, way).create_decimal(end)) for end, way in ends)
+    return f"[{low:.{digits}g}, {high:.{digits}g}]"
 
 
 class ConvergenceError(RuntimeError):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from divcheck.core.arguments import Seed, real
-from divcheck.core.bracket import Bracket, ConvergenceError
+from divcheck.core.bracket import Bracket, ConvergenceError, bracket_text
 from divcheck.divergences import (
     AlphaDivergence,
     Divergence,
@@ -127,7 +127,7 @@ def _missed(bounds: Bounds, rtol: float) -> str:
     remedy = "Raise rtol, or use the bracket."
     if bounds.upper == math.inf:
         remedy = "No finite upper bound was found: the divergence may be infinite."
-    bracket = f"[{bounds.lower:.8g}, {bounds.upper:.8g}]"
+    bracket = bracket_text(*bounds, digits=8)
     return f"Quadrature reached the bracket {bracket}, which misses rtol={rtol:g}. {remedy}"
 
 

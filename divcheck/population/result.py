@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from divcheck.core.bracket import Bracket
+from divcheck.core.bracket import Bracket, bracket_text
 from divcheck.core.strict_json import strict
 from divcheck.divergences import Divergence
 from divcheck.laws import Law
@@ -50,7 +50,7 @@ class PopulationValue(Bracket):
 
     def __str__(self) -> str:
         digits = 3 if self.statistical else 7
-        interval = f"[{self.lower:.{digits + 1}g}, {self.upper:.{digits + 1}g}]"
+        interval = bracket_text(self.lower, self.upper, digits + 1)
         rows = {"value": f"{self.value:.{digits}g}"}
         if self.statistical:
             rows["interval"] = f"{interval}, statistical; standard error {self.standard_error:.2g}"
