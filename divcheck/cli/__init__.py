@@ -1,9 +1,17 @@
 """The command line. Commands parse, call the library and print."""
 
+import signal
 import sys
+import traceback
+from contextlib import ExitStack
 from importlib import import_module
+from threading import current_thread, main_thread
+from typing import Any
 
 import click
+
+from divcheck.cli.streams import forgiving_streams
+from divcheck.core.spelling import on_command_line
 
 # Command -> (module, summary). Listing the summaries here keeps --help free of heavy imports.
 _COMMANDS = {
@@ -30,6 +38,15 @@ class _LazyGroup(click.Group):
         command: click.Command = import_module(f"{__name__}.{_COMMANDS[cmd_name][0]}").command
         return command
 
+    def invoke(self, ctx: click.Context) -> Any:
+        """Get in before click, to which any EOFError is Ctrl-C and a broken pipe is status 1."""
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            return _fail("interrupted.", 130)
+        except (EOFError, BrokenPipeError) as error:
+            raise RuntimeError(f"a file or connection ended early: {error}") from error
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
@@ -47,9 +64,25 @@ def _fail(message: object, status: int) -> int:
 
 
 def main(args: list[str] | None = None) -> int:
-    """Run a command. Exit status: 2 for bad input, 3 for a computation that failed."""
+    """Run the command in `args`, and return its exit status.
+
+    That is 1 for --fail-on alone, 2 for bad input, 3 for a computation that failed, and 130 after
+    Ctrl-C or SIGTERM.
+    """
+    with ExitStack() as stack:
+        stack.enter_context(forgiving_streams())
+        stack.callback(on_command_line.reset, on_command_line.set(True))
+        if current_thread() is main_thread():  # Unwinding removes the drafts and locks.
+            previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+            stack.callback(signal.signal, signal.SIGTERM, previous)
+        return _run(args)
+
+
+def _run(args: list[str] | None) -> int:
     try:
-        return int(cli.main(args, prog_name="divcheck", standalone_mode=False) or 0)
+        status = int(cli.main(args, prog_name="divcheck", standalone_mode=False) or 0)
+        sys.stdout.flush()
+        return status
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message(), file=sys.stdout)
         return 0
@@ -63,3 +96,9 @@ def main(args: list[str] | None = None) -> int:
         return _fail(error, 2)
     except RuntimeError as error:
         return _fail(error, 3)
+    except MemoryError:
+        return _fail("ran out of memory; use fewer rows or columns.", 3)
+    except Exception as error:
+        where = traceback.extract_tb(error.__traceback__)[-1]
+        place = f"{where.filename}, line {where.lineno}"
+        return _fail(f"unexpected {type(error).__name__} ({place}): {error}", 3)

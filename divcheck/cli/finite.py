@@ -1,13 +1,12 @@
 """divcheck finite: what the theorems say about two laws, two tails or two exponents."""
 
 import textwrap
-from pathlib import Path
 from typing import Any
 
 import click
 
 from divcheck.cli.divergence import divergence_options
-from divcheck.cli.output import echo_json, json_option
+from divcheck.cli.output import echo_json, json_option, output_option
 
 _FREE = "free"
 
@@ -31,7 +30,7 @@ def _describe(law: str | None, tail: str | None, beta: str | None, position: int
     return tail if law is None else parse_law(law)
 
 
-def _draw(path: Path, divergence: Any, p: Any, q: Any, given: dict[str, Any]) -> None:
+def _draw(path: str, divergence: Any, p: Any, q: Any, given: dict[str, Any]) -> None:
     from matplotlib.figure import Figure
 
     from divcheck.plots import phase, style
@@ -62,7 +61,7 @@ def _wrapped(text: str) -> str:
     help="How that manifold is embedded.  [default: lipschitz]",
 )
 @click.option("--paper-only", is_flag=True, help="Use only the rules that the papers prove.")
-@click.option("--plot", type=click.Path(dir_okay=False, path_type=Path), help="Phase diagrams.")
+@output_option("--plot", kind="figure", help="Phase diagrams.")
 @json_option
 def command(
     p: str | None,
@@ -70,7 +69,7 @@ def command(
     divergence: Any,
     tail_p: str | None,
     tail_q: str | None,
-    plot: Path | None,
+    plot: str | None,
     as_json: bool,
     **options: Any,
 ) -> None:

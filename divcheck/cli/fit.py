@@ -1,13 +1,11 @@
 """divcheck fit"""
 
-import os
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from divcheck.cli.files import TABLE, load, reading_options
-from divcheck.cli.output import echo_json, json_option, seed_option
+from divcheck.cli.output import echo_json, json_option, output_option, seed_option
 
 if TYPE_CHECKING:
     from divcheck.io import ReadOptions
@@ -17,9 +15,7 @@ _MODELS = ("w1-gan", "w1-gpa", "ot-flow", "ve-sgm", "gan", "gpa", "cnf")
 
 @click.command()
 @click.argument("file", type=TABLE)
-@click.option(
-    "-o", "--out", "output", type=click.Path(dir_okay=False), required=True, help="Model file."
-)
+@output_option("-o", "--out", "output", kind="model", required=True, help="Model file.")
 @click.option("--model", type=click.Choice(_MODELS), default=_MODELS[0], show_default=True)
 @click.option("--steps", type=int, help="Updates of the network.")
 @click.option("--rate", type=float, help="First learning rate.")
@@ -46,7 +42,6 @@ def command(
     """Train a generator on the points in FILE. The defaults need no knowledge of the tail."""
     from divcheck.generators.fit import fit_generator
 
-    _require_writable(Path(output), Path(file))
     (table,) = load([file], reading)
     given = {name: value for name, value in options.items() if value is not None}
     generator = fit_generator(model, table, rng=seed, **given)
@@ -58,13 +53,3 @@ def command(
             f"Trained {model} on {generator.n:,} points for {generator.settings.steps:,} steps. "
             f"Saved to {click.format_filename(output)}."
         )
-
-
-def _require_writable(output: Path, data: Path) -> None:
-    """Fail before the training, not after it."""
-    if str(output) == "-":
-        raise ValueError("A model is saved to a file, not to stdout.")
-    if output.exists() and data.exists() and output.samefile(data):
-        raise ValueError(f"{output} is the data file; choose another --out.")
-    if not (output.parent.is_dir() and os.access(output.parent, os.W_OK)):
-        raise ValueError(f"{output.parent} is not a folder that can be written to.")

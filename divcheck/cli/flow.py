@@ -1,11 +1,8 @@
 """divcheck flow: move particles towards a target."""
 
-import errno
 import os
-import signal
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,7 +12,7 @@ from click.core import ParameterSource
 
 from divcheck.cli.divergence import divergence_options
 from divcheck.cli.files import TABLE, load, reading_options
-from divcheck.cli.output import echo_json, json_option, seed_option
+from divcheck.cli.output import echo_json, guard, json_option, output_option, seed_option
 
 if TYPE_CHECKING:
     from divcheck.divergences import Regularised
@@ -24,7 +21,6 @@ if TYPE_CHECKING:
 
 _FILE = click.Path(dir_okay=False)
 _POSITIVE = click.IntRange(min=1)
-_SUFFIXES = {"out": (".csv", ".tsv", ".txt", ".npy"), "plot": (".png", ".pdf", ".svg")}
 _WITH_RESUME = ("resume", "steps", "step", "out", "save", "plot", "gif", "as_json")
 
 
@@ -52,11 +48,13 @@ def _number_or(word: str) -> Callable[[str], float | str]:
 @click.option("--particles", type=_POSITIVE, help="Number to draw if there is no START.")
 @click.option("--rtol", type=float, help="Tolerance of each solve.")
 @click.option("--snapshot-every", type=_POSITIVE, help="Steps between frames of the GIF.")
-@click.option("--out", "-o", type=_FILE, help="Write the particles: .csv, .tsv or .npy.")
+@output_option("--out", "-o", kind="points", help="Write the particles: .csv, .tsv or .npy.")
 @click.option("--save", type=_FILE, help="Keep the run in this .npz file, updated as it goes.")
 @click.option("--resume", type=_FILE, help="Go on from a file of --save, and keep it updated.")
-@click.option("--plot", type=_FILE, help="Draw the particles and objective: .png, .pdf or .svg.")
-@click.option("--gif", type=_FILE, help="Write an animation.")
+@output_option(
+    "--plot", kind="figure", help="Draw the particles and objective: .png, .pdf or .svg."
+)
+@output_option("--gif", kind="animation", help="Write an animation.")
 @reading_options
 @seed_option
 @json_option
@@ -69,11 +67,14 @@ def command(files: tuple[str, ...], resume: str | None, as_json: bool, **options
     from divcheck.core.bracket import ConvergenceError
 
     outputs = {name: options.pop(name) for name in ("out", "save", "plot", "gif")}
-    _check_outputs({**outputs, "save": outputs["save"] or resume}, files, resume)
     save = outputs["save"] or resume
+    earlier = _earlier(resume) if resume else None
+    if save:
+        _guard_save(save, resume)
     try:
-        with _stoppable():
-            flow = _resumed(resume, save, options) if resume else _started(files, save, **options)
+        with warnings.catch_warnings():  # The command reports an interrupt in its own words.
+            warnings.filterwarnings("ignore", "The flow was interrupted")
+            flow = _resumed(earlier, save, options) if earlier else _started(files, save, **options)
     except ConvergenceError as error:
         if error.result is None or error.result.steps == 0:
             raise
@@ -89,46 +90,19 @@ def command(files: tuple[str, ...], resume: str | None, as_json: bool, **options
     return 0
 
 
-@contextmanager
-def _stoppable() -> Iterator[None]:
-    """Treat a request to terminate like Ctrl-C. The command reports that in its own words."""
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The flow was interrupted")
-            yield
-    finally:
-        signal.signal(signal.SIGTERM, previous)
-
-
-def _check_outputs(outputs: dict[str, Any], files: tuple[str, ...], resume: str | None) -> None:
-    """Find out before the run, not after it, that a result cannot or must not be written."""
-    taken = {Path(file).resolve() for file in files}
-    if resume and Path(resume).resolve() != Path(outputs["save"]).resolve():
-        taken.add(Path(resume).resolve())
-    for name, given in outputs.items():
-        if given is None:
-            continue
-        path = Path(given).resolve()
-        if path in taken:
-            raise ValueError(f"--{name} {given} would overwrite another file of this run.")
-        taken.add(path)
-        if name in _SUFFIXES and Path(given).suffix.lower() not in _SUFFIXES[name]:
-            raise ValueError(f"--{name} {given} must end in one of {', '.join(_SUFFIXES[name])}.")
-        if not os.access(path.parent, os.W_OK):
-            raise OSError(errno.EACCES, "its folder is missing or cannot be written to", given)
-        if name == "save" and path.is_file() and not (resume and path.samefile(resume)):
-            _require_finished(given)
-
-
-def _require_finished(path: str) -> None:
+def _guard_save(path: str, resume: str | None) -> None:
+    """Only the run that resumes an unfinished flow may write over it."""
+    from divcheck.core.saving import same_file
     from divcheck.generators.flow import load_flow
 
-    try:
-        finished = load_flow(path).finished
-    except ValueError:
-        raise ValueError(f"--save {path} would overwrite a file that is not a flow.") from None
-    if not finished:
+    resumed = resume is not None and same_file(path, resume)
+    guard(path, "flow", "save", "resume")
+    if (
+        not resumed
+        and os.path.isfile(path)
+        and os.path.getsize(path)
+        and not load_flow(path).finished
+    ):
         raise ValueError(f"{path} holds an unfinished flow: use --resume {path}, or remove it.")
 
 
@@ -180,8 +154,8 @@ def _tables(files: tuple[str, ...], reading: "ReadOptions", rng: Any) -> list["T
     return [*starts, *as_tables({files[-1]: BY_NAME[files[-1]](900, rng)})]
 
 
-def _resumed(path: str, save: str | None, options: dict[str, Any]) -> "Flow":
-    from divcheck.generators.flow import load_flow, resume_flow
+def _earlier(path: str) -> "Flow":
+    from divcheck.generators.flow import load_flow
 
     context = click.get_current_context()
     for parameter in context.command.params:
@@ -189,7 +163,13 @@ def _resumed(path: str, save: str | None, options: dict[str, Any]) -> "Flow":
         if parameter.name not in _WITH_RESUME and source is ParameterSource.COMMANDLINE:
             name = "a file to read" if parameter.name == "files" else parameter.opts[0]
             raise ValueError(f"--resume takes its settings from {path}, so leave out {name}.")
-    return resume_flow(load_flow(path), options["steps"], step=options["step"], checkpoint=save)
+    return load_flow(path)
+
+
+def _resumed(flow: "Flow", save: str | None, options: dict[str, Any]) -> "Flow":
+    from divcheck.generators.flow import resume_flow
+
+    return resume_flow(flow, options["steps"], step=options["step"], checkpoint=save)
 
 
 def _keep(flow: "Flow", save: str | None) -> str:

@@ -1,13 +1,12 @@
 """divcheck integrate: a divergence between two laws."""
 
 import textwrap
-from pathlib import Path
 from typing import Any
 
 import click
 
 from divcheck.cli.divergence import divergence_options
-from divcheck.cli.output import echo_json, json_option, seed_option
+from divcheck.cli.output import echo_json, json_option, output_option, seed_option
 
 
 def _unregularised(divergence: Any, part: str) -> Any:
@@ -17,7 +16,7 @@ def _unregularised(divergence: Any, part: str) -> Any:
     return divergence.parts[part != "alpha"]
 
 
-def _draw(path: Path, curve: Any, limit: float) -> None:
+def _draw(path: str, curve: Any, limit: float) -> None:
     from matplotlib.figure import Figure
 
     from divcheck.plots import growth, style
@@ -50,11 +49,7 @@ def _show(result: Any, curve: Any, as_json: bool) -> None:
 @click.option("--samples", type=int, metavar="N", help="Monte Carlo: points a side.")
 @seed_option
 @click.option("--growth", is_flag=True, help="Also list the values for clipped laws.")
-@click.option(
-    "--plot",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Draw those values against the radius.",
-)
+@output_option("--plot", kind="figure", help="Draw those values against the radius.")
 @json_option
 def command(
     p: str,
@@ -65,7 +60,7 @@ def command(
     samples: int | None,
     seed: int,
     growth: bool,
-    plot: Path | None,
+    plot: str | None,
     as_json: bool,
 ) -> None:
     """Compute the divergence of the law P from the law Q.

@@ -1,21 +1,18 @@
 """divcheck rates"""
 
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from divcheck.cli.divergence import divergence_options
 from divcheck.cli.files import load, reading_options
-from divcheck.cli.output import echo_json, json_option, seed_option
+from divcheck.cli.output import echo_json, json_option, output_option, seed_option
 
 if TYPE_CHECKING:
     from divcheck.convergence.result import RateStudy
     from divcheck.divergences import Regularised
     from divcheck.io import ReadOptions
-
-_OUTPUT = click.Path(dir_okay=False)
 
 
 def _sizes(text: str) -> list[int]:
@@ -54,9 +51,11 @@ def _sizes(text: str) -> list[int]:
 @click.option("--rtol", type=float, default=1e-6, show_default=True, help="Solver tolerance.")
 @click.option("--jobs", type=int, help="Threads.  [default: one a core]")
 @click.option("--cluster", metavar="ADDRESS", help="Run on this Dask scheduler.")
-@click.option("--store", type=_OUTPUT, help="Save replicates here as they end, and resume from it.")
-@click.option("--table", type=_OUTPUT, help="Write every replicate to this CSV file.")
-@click.option("--plot", type=_OUTPUT, help="Save the log-log plot here.")
+@output_option(
+    "--store", kind="store", help="Save replicates here as they end, and resume from it."
+)
+@output_option("--table", kind="replicates", help="Write every replicate to this CSV file.")
+@output_option("--plot", kind="figure", help="Save the log-log plot here.")
 @seed_option
 @json_option
 @reading_options
@@ -81,7 +80,6 @@ def command(
     from divcheck.core.arguments import real
 
     error = None if error is None else real(error, "--error", above=0)
-    _require_writable([path for path in (options["store"], table, plot) if path], (p, q))
     laws = _sources(p, q, reading)
     study = rate_study(divergence, *laws, estimators=estimators or None, rng=seed, **options)
     needs = {name: study.size_for(error, name) for name in study.fits if error is not None}
@@ -91,17 +89,6 @@ def command(
         lines = "".join(f"\n{name:<12}{need}" for name, need in needs.items())
         click.echo(f"{study}\n{lines}".rstrip())
     _save(study, table, plot)
-
-
-def _require_writable(outputs: list[str], inputs: tuple[str, str]) -> None:
-    """Fail before the work, not after it."""
-    taken = {os.path.realpath(path) for path in inputs if os.path.exists(path)}
-    for path in outputs:
-        if not Path(path).parent.is_dir():
-            raise ValueError(f"Cannot write {path}: its folder does not exist.")
-        if os.path.realpath(path) in taken:
-            raise ValueError(f"{path} is named twice, and writing it would destroy what it holds.")
-        taken.add(os.path.realpath(path))
 
 
 def _sources(p: str, q: str, reading: "ReadOptions") -> list[Any]:

@@ -1,10 +1,10 @@
 """divcheck sample"""
 
-from pathlib import Path
+import sys
 
 import click
 
-from divcheck.cli.output import echo_json, json_option, seed_option
+from divcheck.cli.output import echo_json, json_option, output_option, seed_option
 
 
 @click.command()
@@ -12,11 +12,11 @@ from divcheck.cli.output import echo_json, json_option, seed_option
 @click.option(
     "-n", "--count", type=click.IntRange(min=1), default=10_000, show_default=True, help="Points."
 )
-@click.option(
+@output_option(
     "-o",
     "--out",
     "output",
-    type=click.Path(dir_okay=False, allow_dash=True),
+    kind="points",
     default="-",
     help="A .csv, .tsv or .npy file.  [default: CSV on stdout]",
 )
@@ -28,13 +28,13 @@ def command(model: str, count: int, output: str, seed: int, as_json: bool) -> No
     from divcheck.io import write_points
 
     generator = load_generator(model)
-    if Path(output).exists() and Path(output).samefile(model):
-        raise ValueError(f"{output} is the model file; choose another --out.")
     points = generator.sample(count, rng=seed)
     summary = {"model": generator.name, "n": count, "columns": generator.columns, "seed": seed}
     if as_json and output == "-":
         echo_json({**summary, "points": points.tolist()})
         return
+    if output == "-" and hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(encoding="utf-8")  # As in a file: the names must come back whole.
     write_points(output, points, generator.columns)
     if as_json:
         echo_json({**summary, "output": output})

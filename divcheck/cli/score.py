@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from divcheck.cli.files import TABLE, load, reading_options
-from divcheck.cli.output import echo_json, json_option, seed_option
+from divcheck.cli.output import echo_json, json_option, output_option, seed_option
 
 if TYPE_CHECKING:
     from divcheck.io import ReadOptions
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     default=None,
     help="Divide each column by its robust scale.  [default: with HELD_OUT]",
 )
-@click.option("--plot", type=click.Path(dir_okay=False), help="Save CCDF and QQ plots here.")
+@output_option("--plot", kind="figure", help="Save CCDF and QQ plots here.")
 @seed_option
 @json_option
 @reading_options

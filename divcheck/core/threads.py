@@ -9,16 +9,22 @@ from typing import TypeVar
 from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
+from divcheck.core.arguments import whole
 from divcheck.core.progress import progress_bar
 
 T = TypeVar("T")
+MOST_JOBS = 1024
 
 
 def in_threads(
     task: Callable[[int], T], count: int, jobs: int | None, label: str = "", progress: bool = False
 ) -> Generator[T, None, None]:
-    """Yield task(0), task(1), ... in order, from `jobs` threads or one for each core."""
-    workers = jobs or cpu_count()
+    """Yield task(0), task(1), ... in order, from `jobs` threads or one for each core.
+
+    With `progress`, a bar called `label` counts up to `count`.
+    """
+    # Threads beyond the cores add no speed, and each holds a problem in memory.
+    workers = min(whole(jobs, "jobs", most=MOST_JOBS), 2 * cpu_count()) if jobs else cpu_count()
     pool = ThreadPoolExecutor(workers)
     # Only a few tasks wait at a time: `count` may be millions, and the caller may stop early.
     futures = (pool.submit(task, k) for k in range(count))

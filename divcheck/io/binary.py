@@ -81,7 +81,7 @@ def _read_workbook(content: bytes, source: str, options: ReadOptions) -> Sheet:
     body = rows[layout.start : len(rows) - layout.footer]
     cells = [pa.array(column, pa.string()) for column in zip(*body, strict=True)]
     return to_sheet(
-        source, layout, cells, lambda row: f"row {numbers[layout.start + row]}", options
+        source, layout, cells, np.array(numbers[layout.start :][: len(body)]), "row", options
     )
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -283,7 +283,8 @@ def to_sheet(
     source: str,
     layout: Layout,
     cells: Sequence[Strings],
-    place: Callable[[int], str],
+    numbers: NDArray[np.int64],
+    unit: str,
     options: ReadOptions,
     usual: str | None = ".",
 ) -> Sheet:
@@ -292,4 +293,4 @@ def to_sheet(
         columns.pop(0)  # A margin left of the table.
     if options.skip_footer is None:
         columns = [_doubt_total(column, layout.footer) for column in columns]
-    return Sheet(source, columns, layout.named, place, layout.notes)
+    return Sheet(source, columns, layout.named, numbers, unit, layout.notes)

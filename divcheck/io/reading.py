@@ -1,8 +1,10 @@
 """The one reader behind every command."""
 
+import hashlib
 import os
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from divcheck.io.options import ReadOptions
@@ -52,7 +54,9 @@ def _read_sheet(path: str, options: ReadOptions) -> Sheet:
 
     source = "standard input" if path == "-" else path
     content = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+    digest = hashlib.sha256(content).hexdigest()
     content = binary.decompressed(content, source)
     if not content:
         raise ValueError(f"{source} is empty.")
-    return binary.read_binary(content, source, options) or text.read_text(content, source, options)
+    sheet = binary.read_binary(content, source, options) or text.read_text(content, source, options)
+    return replace(sheet, sha256=digest)

@@ -36,7 +36,7 @@ def read_text(content: bytes, source: str, options: ReadOptions) -> Sheet:
     cells = _cells(text[rows], numbers, sep, layout.width, source)
     # Semicolons come from places where 1.234 may well be a thousand and more.
     usual = None if sep == ";" else "."
-    return to_sheet(source, layout, cells, lambda row: f"line {numbers[row]}", options, usual)
+    return to_sheet(source, layout, cells, numbers, "line", options, usual)
 
 
 def _without_padding(text: Strings, sample: Sequence[str], sep: str) -> Strings:

@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from divcheck.core.samples import Array, as_points
-from divcheck.core.saving import replacing
+from divcheck.core.saving import replacing, require_suffix
 
-_NOT_WRITTEN = (".parquet", ".xlsx", ".xls", ".npz", ".gz")
 _ROWS_AT_ONCE = 50_000
 
 
@@ -24,8 +23,7 @@ def write_points(
     if len(names) != array.shape[1]:
         raise ValueError(f"columns must hold {array.shape[1]} names, got {len(names)}.")
     suffix = Path(path).suffix.lower()
-    if suffix in _NOT_WRITTEN:
-        raise ValueError(f"{os.fspath(path)}: points are written as .csv, .tsv or .npy.")
+    require_suffix(path, "points")
     blocks = _blocks(array, names, "\t" if suffix == ".tsv" else ",")
     if os.fspath(path) == "-":
         sys.stdout.writelines(blocks)

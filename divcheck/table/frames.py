@@ -29,9 +29,10 @@ def as_tables(
     sheets = [_sheet(values, name) for name, values in samples.items()]
     return [
         replace(
-            table,
+            given,
+            points=table.points,
+            columns=table.columns,
             weights=given.weights if table.weights is None else table.weights,
-            dates=given.dates,
             notes=given.notes + table.notes,
             source=given.source or table.source,
         )
@@ -48,17 +49,13 @@ def _sheet(values: Any, name: str) -> Sheet:
         sheet = frame_sheet(values.to_frame() if hasattr(values, "to_frame") else values, name)
     else:
         sheet = array_sheet(as_points(values, name), name)
-    return replace(sheet, place=lambda row: f"index {row}", is_file=False)
-
-
-def _row(row: int) -> str:
-    return f"row {row + 1}"
+    return replace(sheet, numbers=sheet.numbers - 1, unit="index", is_file=False)
 
 
 def array_sheet(points: Array, source: str, names: Sequence[str] = ()) -> Sheet:
     labels = names or [""] * points.shape[1]
     columns = [Column(name, "number", x) for name, x in zip(labels, points.T, strict=True)]
-    return Sheet(source, columns, bool(names), _row)
+    return Sheet(source, columns, bool(names), np.arange(len(points)) + 1)
 
 
 def frame_sheet(frame: Any, source: str, decimal: str | None = None) -> Sheet:
@@ -77,7 +74,7 @@ def frame_sheet(frame: Any, source: str, decimal: str | None = None) -> Sheet:
     if not pd.api.types.is_numeric_dtype(frame.index.dtype) and frame.index.nlevels == 1:
         index = _column(str(frame.index.name or "index"), frame.index.to_series(), decimal)
         columns += [index] if index.kind == "date" else []
-    return Sheet(source, columns, named, _row)
+    return Sheet(source, columns, named, np.arange(len(frame)) + 1)
 
 
 def _column(name: str, series: Any, decimal: str | None) -> Column:

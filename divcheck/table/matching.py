@@ -300,4 +300,7 @@ def _table(
         dates=dated.dates[keep] if dated and dated.dates is not None else None,
         notes=tuple(notes),
         source=sheet.source,
+        sha256=sheet.sha256,
+        numbers=sheet.numbers[keep],
+        unit=sheet.unit,
     )

@@ -17,7 +17,8 @@ class Table:
     """Finite (n, d) points in the order of their source, and what was read along with them.
 
     `weights` are as written, not normalised. `dates` has one entry a row, NaT where a row has
-    none. `notes` says what was left out or assumed.
+    none. `notes` says what was left out or assumed. `sha256` is the hash of a file's bytes.
+    `numbers` counts, in `unit`s, where each row is in its source.
     """
 
     points: Array = field(repr=False)
@@ -26,6 +27,13 @@ class Table:
     dates: Dates | None = field(default=None, repr=False)
     notes: tuple[str, ...] = ()
     source: str = ""
+    sha256: str | None = None
+    numbers: NDArray[np.int64] | None = field(default=None, repr=False)
+    unit: str = "index"
+
+    def place(self, row: int) -> str:
+        """Where `points[row]` is in the source, such as "line 7", whatever was dropped above it."""
+        return f"{self.unit} {row if self.numbers is None else self.numbers[row]}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,9 +60,14 @@ class Sheet:
     source: str
     columns: list[Column]
     named: bool
-    place: Callable[[int], str]  # Where a row is in the source, such as "line 7".
+    numbers: NDArray[np.int64]  # Where each row is in the source.
+    unit: str = "row"
     notes: tuple[str, ...] = ()
     is_file: bool = True
+    sha256: str | None = None
+
+    def place(self, row: int) -> str:
+        return f"{self.unit} {self.numbers[row]}"
 
     def option(self, name: str) -> str:
         """An option as the user of this source would write it."""
