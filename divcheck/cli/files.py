@@ -25,6 +25,11 @@ _OPTIONS = (
     click.option("--weights", metavar="NAME", help="Column of weights, in the files that have it."),
     click.option("--by-position", is_flag=True, help="Pair columns in order, not by name."),
     click.option("--drop-bad-rows", is_flag=True, help="Drop rows with an empty or bad cell."),
+    click.option(
+        "--missing",
+        metavar="X,Y",
+        help="Numbers that stand for a missing value, such as -999; or none, if all are data.",
+    ),
     click.option("--sep", metavar="CHAR", help="Field separator: a character, tab or space."),
     click.option("--decimal", type=click.Choice([".", ","]), help="Decimal mark, where in doubt."),
     click.option("--header/--no-header", default=None, help="Whether the first row holds names."),
@@ -50,6 +55,8 @@ def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
             given["columns"] = [name.strip() for name in names if name.strip()]
             if not given["columns"]:
                 raise ValueError("--columns names no column.")
+        if (codes := given["missing"]) is not None:
+            given["missing"] = [] if codes.strip().lower() == "none" else codes.split(",")
         return command(*args, reading=ReadOptions(**given), **kwargs)
 
     for option in reversed(_OPTIONS):

@@ -4,7 +4,8 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import lru_cache
+from typing import Any, Protocol, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -21,6 +22,33 @@ class Sample:
     shape: tuple[int, ...]  # As the caller gave it, so that gradients can match.
 
 
+class Tabular(Protocol):
+    """A `Table`, as far as this layer can know it."""
+
+    @property
+    def points(self) -> Array: ...
+    @property
+    def weights(self) -> Array | None: ...
+    @property
+    def columns(self) -> tuple[str, ...]: ...
+    def place(self, row: int) -> str: ...
+
+
+Data = ArrayLike | Tabular
+
+
+def _is_table(values: object) -> TypeGuard[Tabular]:
+    """By type, since a pandas frame has an attribute for each of its columns."""
+    return hasattr(type(values), "place") and hasattr(values, "points")
+
+
+def column_name(label: object) -> str:
+    """A frame's `label` as text. The levels of a tuple are joined, as a file's header rows are."""
+    parts = label if isinstance(label, tuple) else (label,)
+    return " ".join(str(part) for part in parts if part is not None).strip()
+
+
+@lru_cache(1 << 16)
 def column_key(name: str) -> str:
     """What two column names must share to be the same: all but case, padding and encoding."""
     key = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
@@ -60,14 +88,22 @@ def _to_array(values: Any) -> np.ndarray:
     return raw
 
 
-def _as_floats(values: ArrayLike, name: str) -> Array:
+def require_computed(values: object, name: str) -> None:
+    """Refuse `values` that are a query and not yet data, such as a polars LazyFrame."""
+    if hasattr(type(values), "collect"):
+        raise ValueError(f"{name} is a {type(values).__name__}; pass {name}.collect().")
+
+
+def _as_floats(values: Any, name: str) -> Array:
+    require_computed(values, name)
+    values = values.points if _is_table(values) else values
     if hasattr(values, "columns") and hasattr(values, "dtypes"):
         return _frame_to_array(values, name)
     if np.ma.is_masked(values):
         raise ValueError(f"{name} has masked entries; remove or fill them.")
     try:
         floats = np.array(_to_array(values), dtype=np.float64, order="C")
-    except (TypeError, ValueError, OverflowError) as error:
+    except (TypeError, ValueError, OverflowError, RuntimeError) as error:
         raise ValueError(f"{name} must be a rectangular array of real numbers: {error}") from None
     if not np.isfinite(floats).all():
         row = np.argwhere(~np.isfinite(np.atleast_1d(floats)))[0][0]
@@ -75,7 +111,7 @@ def _as_floats(values: ArrayLike, name: str) -> Array:
     return floats
 
 
-def as_points(values: ArrayLike, name: str) -> Array:
+def as_points(values: Data, name: str) -> Array:
     """Copy `values` to an (n, d) float64 array. A flat list is n points on the line.
 
     >>> as_points([1, 2, 3], "x").shape
@@ -106,9 +142,13 @@ def as_weights(values: ArrayLike | None, count: int, name: str) -> Array:
     return weights
 
 
-def as_sample(points: ArrayLike, weights: ArrayLike | None, name: str) -> Sample:
+def as_sample(points: Data, weights: ArrayLike | None, name: str) -> Sample:
+    """Validate `points` and `weights`, called `name`. A Table's weights are the default."""
     array = as_points(points, name)
-    shape = array.shape if array.shape[1] > 1 else tuple(np.shape(points))
+    given: Any = points
+    if _is_table(points):
+        given, weights = array, points.weights if weights is None else weights
+    shape = array.shape if array.shape[1] > 1 else tuple(np.shape(given))
     return Sample(array, as_weights(weights, len(array), f"{name}_weights"), shape)
 
 
@@ -117,7 +157,7 @@ def column_order(x: Any, y: Any) -> list[int] | None:
     labels = [
         list(getattr(frame, "column_names", getattr(frame, "columns", ()))) for frame in (x, y)
     ]
-    ours, theirs = ([column_key(str(label)) for label in group] for group in labels)
+    ours, theirs = ([column_key(column_name(label)) for label in group] for group in labels)
     if ours == theirs or min(len(ours), len(theirs)) < 2:
         return None
     if sorted(ours) == sorted(theirs) and len(set(ours)) == len(ours):
@@ -131,15 +171,15 @@ def column_order(x: Any, y: Any) -> list[int] | None:
 
 
 def as_pair(
-    x: ArrayLike,
-    y: ArrayLike,
+    x: Data,
+    y: Data,
     x_weights: ArrayLike | None = None,
     y_weights: ArrayLike | None = None,
 ) -> tuple[Sample, Sample]:
     """Validate two samples that are to be compared.
 
-    Two frames are matched by column name. It is y that is reordered, so that a gradient in x
-    lines up with the caller's own columns.
+    Two frames or Tables are matched by column name. It is y that is reordered, so that a
+    gradient in x lines up with the caller's own columns.
     """
     first, second = as_sample(x, x_weights, "x"), as_sample(y, y_weights, "y")
     dims = first.points.shape[1], second.points.shape[1]

@@ -3,7 +3,7 @@
 from numpy.typing import ArrayLike
 
 from divcheck.core.arguments import real, whole
-from divcheck.core.samples import Sample, as_pair
+from divcheck.core.samples import Data, Sample, as_pair
 from divcheck.divergences import MMDMoreau, Proximal, Regularised
 from divcheck.estimation.result import Estimate
 from divcheck.estimation.transport import estimate_transport
@@ -46,8 +46,8 @@ def _solve(
 
 def estimate(
     divergence: Regularised,
-    x: ArrayLike,
-    y: ArrayLike,
+    x: Data,
+    y: Data,
     x_weights: ArrayLike | None = None,
     y_weights: ArrayLike | None = None,
     rtol: float = 1e-6,
@@ -55,9 +55,10 @@ def estimate(
     max_iter: int | None = None,
     warm_start: Estimate | None = None,
 ) -> Estimate:
-    """The divergence D(P || Q) between the laws of the samples x (P) and y (Q).
+    """The `divergence` D(P || Q) between the laws of the samples `x` (P) and `y` (Q).
 
-    Samples have shape (n, d), or (n,) on the line, and are never rescaled. Weights are normalised
+    Samples have shape (n, d), or (n,) on the line, and are never rescaled. Frames and Tables are
+    matched by column name. `x_weights` and `y_weights`, by default a Table's own, are normalised
     on each side. The result's `lower` and `upper` hold the exact value and are within `rtol` of
     each other. If `max_iter` rounds do not get there, `ConvergenceError` carries a wider bracket.
 
@@ -79,8 +80,8 @@ def estimate(
 
 def bracket(
     divergence: Regularised,
-    x: ArrayLike,
-    y: ArrayLike,
+    x: Data,
+    y: Data,
     *,
     x_weights: ArrayLike | None = None,
     y_weights: ArrayLike | None = None,
@@ -89,6 +90,7 @@ def bracket(
 ) -> tuple[float, float]:
     """Bounds on the divergence that are within `rtol`, or else on one side of `threshold`.
 
+    `x`, `y`, `x_weights` and `y_weights` are as in `estimate`.
     The solvers release the GIL and share no state, so threads can call this side by side.
     """
     _check_options(divergence, rtol, None)

@@ -288,9 +288,19 @@ def to_sheet(
     options: ReadOptions,
     usual: str | None = ".",
 ) -> Sheet:
-    columns = parse_columns(layout.names, cells, options.decimal, usual)
+    columns = parse_columns(
+        layout.names if layout.named else [""] * layout.width, cells, options.decimal, usual
+    )
     while len(columns) > 1 and columns[0].kind == "empty" and not columns[0].name:
         columns.pop(0)  # A margin left of the table.
     if options.skip_footer is None:
         columns = [_doubt_total(column, layout.footer) for column in columns]
-    return Sheet(source, columns, layout.named, numbers, unit, layout.notes)
+    return Sheet(
+        source,
+        columns,
+        layout.named,
+        numbers,
+        unit,
+        layout.notes,
+        headings=[layout.names[-len(columns) :]],
+    )

@@ -3,19 +3,29 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from divcheck.core.arguments import whole
+from divcheck.core.codes import as_codes
+from divcheck.core.spelling import option
+from divcheck.io.limits import MOST_ROWS
+
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """Each field is the command-line option of the same name. None means: find it from the file.
+    """How to read files. Each field is also a command-line option; None means: find it out.
 
-    The fields from `sep` on describe a file's layout. They hold for every file, or only for the
-    one that `layout_of` names.
+    `columns` and `weights` hold names, or positions from 1. `by_position` pairs columns whose names
+    differ. `drop_bad_rows` drops rows with an empty or bad cell. `missing` lists the numbers that
+    stand for a missing value, whose rows are dropped; an empty list says that there are none.
+
+    The layout is `sep`, `decimal`, `header`, `skip_rows`, `skip_footer`, `sheet` and `encoding`. It
+    holds for every file, or only for the one that `layout_of` names.
     """
 
     columns: Sequence[str] | None = None
     weights: str | None = None
     by_position: bool = False
     drop_bad_rows: bool = False
+    missing: Sequence[float] | None = None
     layout_of: str | None = None
     sep: str | None = None
     decimal: str | None = None
@@ -30,5 +40,8 @@ class ReadOptions:
             raise ValueError(f"sep must be one ASCII character, tab or space, got {self.sep!r}.")
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"decimal must be '.' or ',', got {self.decimal!r}.")
-        if min(self.skip_rows, self.skip_footer or 0) < 0:
-            raise ValueError("skip_rows and skip_footer cannot be negative.")
+        for name in ("skip_rows", "skip_footer"):
+            whole(getattr(self, name) or 0, option(name).rstrip("="), least=0, most=MOST_ROWS)
+        if isinstance(self.columns, str):
+            object.__setattr__(self, "columns", [self.columns])
+        object.__setattr__(self, "missing", as_codes(self.missing))

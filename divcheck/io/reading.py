@@ -9,6 +9,7 @@ from pathlib import Path
 
 from divcheck.io.options import ReadOptions
 from divcheck.table.matching import select
+from divcheck.table.rows import screened
 from divcheck.table.sheet import Sheet, Table
 
 FilePath = str | os.PathLike[str]
@@ -36,13 +37,15 @@ def read_tables(paths: Sequence[FilePath], options: ReadOptions | None = None) -
         _read_sheet(name, options if applies else ReadOptions())
         for name, applies in zip(names, described, strict=True)
     ]
-    return select(
+    tables = select(
         sheets,
         options.columns,
         options.weights,
         by_position=options.by_position,
         drop_bad_rows=options.drop_bad_rows,
+        missing=options.missing or (),
     )
+    return screened(tables, options.missing)
 
 
 def _is(path: str, name: str) -> bool:

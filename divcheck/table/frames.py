@@ -5,9 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from divcheck.core.samples import Array, as_points
+from divcheck.core.codes import as_codes
+from divcheck.core.samples import Array, as_points, column_name, require_computed
 from divcheck.table.matching import select
+from divcheck.table.rows import screened
 from divcheck.table.sheet import Column, Sheet, Table
 
 
@@ -15,10 +18,13 @@ def as_tables(
     samples: Mapping[str, Any],
     columns: Sequence[str] | None = None,
     weights: str | None = None,
+    *,
+    missing: ArrayLike | None = (),
 ) -> list[Table]:
-    """Make tables with the same columns from frames, arrays or tables, keyed by their names.
+    """Make tables with the same columns from `samples`: frames, arrays or tables, by their names.
 
-    Columns are matched by name; date and text columns are left out, with a note.
+    Columns are matched by name; date and text columns are left out, with a note. `columns`,
+    `weights` and `missing` are as in `ReadOptions`, but `missing` must be None to be asked for.
 
     >>> import pandas as pd
     >>> data = pd.DataFrame({"day": ["2024-01-31"], "b": [2.0], "a": [1.0]})
@@ -27,22 +33,37 @@ def as_tables(
     (array([[1., 2.]]), ("left out 'day' (dates)",))
     """
     sheets = [_sheet(values, name) for name, values in samples.items()]
-    return [
-        replace(
-            given,
-            points=table.points,
-            columns=table.columns,
-            weights=given.weights if table.weights is None else table.weights,
-            notes=given.notes + table.notes,
-            source=given.source or table.source,
+    codes = as_codes(missing)
+    tables = [
+        _with_past(table, given) if isinstance(given, Table) else table
+        for given, table in zip(
+            samples.values(), select(sheets, columns, weights, missing=codes or ()), strict=True
         )
-        if isinstance(given, Table)
-        else table
-        for given, table in zip(samples.values(), select(sheets, columns, weights), strict=True)
     ]
+    if codes == ():
+        return tables
+    asked = iter(screened([table for table in tables if not table.screened], codes))
+    return [table if table.screened else next(asked) for table in tables]
+
+
+def _with_past(table: Table, given: Table) -> Table:
+    """Give `table`, which was cut from `given`, what that one knew of its rows."""
+    rows = table.numbers
+    kept = given.weights if given.weights is None else given.weights[rows]
+    return replace(
+        given,
+        points=table.points,
+        columns=table.columns,
+        weights=kept if table.weights is None else table.weights,
+        dates=None if given.dates is None else given.dates[rows],
+        numbers=rows if given.numbers is None else given.numbers[rows],
+        notes=given.notes + table.notes,
+        source=given.source or table.source,
+    )
 
 
 def _sheet(values: Any, name: str) -> Sheet:
+    require_computed(values, name)
     if isinstance(values, Table):
         sheet = array_sheet(values.points, name, values.columns)
     elif hasattr(values, "to_frame") or hasattr(values, "columns"):
@@ -66,15 +87,17 @@ def frame_sheet(frame: Any, source: str, decimal: str | None = None) -> Sheet:
         frame = frame.to_pandas()
     if frame.empty:
         raise ValueError(f"{source} is empty.")
-    named = any(isinstance(name, str) and name for name in frame.columns)
+    names = [column_name(label) for label in frame.columns]
+    named = any(names) and list(frame.columns) != list(range(len(names)))  # pandas' default.
     columns = [
-        _column(str(name).strip() if named else "", series, decimal)
-        for name, series in frame.items()
+        _column(name if named else "", series, decimal)
+        for name, (_, series) in zip(names, frame.items(), strict=True)
     ]
     if not pd.api.types.is_numeric_dtype(frame.index.dtype) and frame.index.nlevels == 1:
         index = _column(str(frame.index.name or "index"), frame.index.to_series(), decimal)
         columns += [index] if index.kind == "date" else []
-    return Sheet(source, columns, named, np.arange(len(frame)) + 1)
+    headings = [] if named else [names + [column.name for column in columns[len(names) :]]]
+    return Sheet(source, columns, named, np.arange(len(frame)) + 1, headings=headings)
 
 
 def _column(name: str, series: Any, decimal: str | None) -> Column:

@@ -1,6 +1,6 @@
 """A table as it was found (`Sheet`), and the part of it that a computation uses (`Table`)."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from divcheck.core.samples import Array
 
 Dates = NDArray[np.datetime64]
+REASONS = {"date": "dates", "text": "text", "index": "row numbers", "empty": "empty"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +19,8 @@ class Table:
 
     `weights` are as written, not normalised. `dates` has one entry a row, NaT where a row has
     none. `notes` says what was left out or assumed. `sha256` is the hash of a file's bytes.
-    `numbers` counts, in `unit`s, where each row is in its source.
+    `numbers` counts, in `unit`s, where each row is in its source. `screened` says that
+    codes for missing values were looked for, or that the user has said which there are.
     """
 
     points: Array = field(repr=False)
@@ -30,6 +32,7 @@ class Table:
     sha256: str | None = None
     numbers: NDArray[np.int64] | None = field(default=None, repr=False)
     unit: str = "index"
+    screened: bool = False
 
     def place(self, row: int) -> str:
         """Where `points[row]` is in the source, such as "line 7", whatever was dropped above it."""
@@ -53,8 +56,8 @@ class Column:
 class Sheet:
     """All columns of one source.
 
-    Unless `named`, the names are empty or a guess (such as a comment above the first row), which
-    counts only where it agrees with another source.
+    `headings` are the rows that may name the columns, the likeliest first. Unless `named` they are
+    guesses (such as comments above the first row), which count only if another source agrees.
     """
 
     source: str
@@ -65,10 +68,24 @@ class Sheet:
     notes: tuple[str, ...] = ()
     is_file: bool = True
     sha256: str | None = None
+    headings: Sequence[Sequence[str]] = ()
 
     def place(self, row: int) -> str:
         return f"{self.unit} {self.numbers[row]}"
 
-    def option(self, name: str) -> str:
-        """An option as the user of this source would write it."""
-        return f"--{name}" if self.is_file else f"{name.replace('-', '_')}="
+    def label(self, column: Column) -> str:
+        return repr(column.name) if column.name else f"column {self.columns.index(column) + 1}"
+
+    def left_out(self, used: Collection[Column] = ()) -> list[str]:
+        return [
+            f"{self.label(column)} ({REASONS[column.kind]})"
+            for column in self.columns
+            if column.kind != "number"
+            and column not in used
+            and (column.name or column.kind != "empty")
+        ]
+
+
+def listing(columns: Sequence[Column]) -> str:
+    shown = ", ".join(repr(column.name) for column in columns[:8])
+    return shown + (f" and {len(columns) - 8} more" if len(columns) > 8 else "")

@@ -86,7 +86,7 @@ def test_a_cut_file_is_one_line_and_status_2(run, tmp_path, save):
 def test_written_points_come_back_bit_for_bit(tmp_path_factory, points, suffix):
     path = tmp_path_factory.getbasetemp() / f"points{suffix}"
     write_points(path, points)
-    assert read_table(path).points.tolist() == points.tolist()
+    assert read_table(path, ReadOptions(missing=[])).points.tolist() == points.tolist()
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 
+from divcheck.core.spelling import on_command_line
 from divcheck.io import ReadOptions, read_table
 
 POINTS = [[1.5, -0.25], [1200.0, 3.0], [0.125, 40.5]]
@@ -20,7 +21,9 @@ def read(tmp_path):
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
         return read_table(path, ReadOptions(**options))
 
-    return from_text
+    token = on_command_line.set(True)  # So that errors spell the options as below.
+    yield from_text
+    on_command_line.reset(token)
 
 
 SAME = {

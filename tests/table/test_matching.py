@@ -69,9 +69,9 @@ def test_dropped_rows_take_their_dates_and_weights_along(read):
 @pytest.mark.parametrize(
     ("other", "options", "message"),
     [
-        ("loss\n1\n", {}, "dimensions differ.*--columns loss"),
+        ("loss\n1\n", {}, "dimensions differ.*columns=\\['loss'\\]"),
         ("1.5,2,3\n", {}, "dimensions differ"),
-        ("u,v\n1,2\n", {}, "names differ.*--by-position"),
+        ("u,v\n1,2\n", {}, "names differ.*by_position=True"),
         ("alae,v\n1,2\n", {}, "names differ"),
         ("alae\n1\n", {"columns": ["loss"]}, "1.csv has no column 'loss'"),
         (DATA, {"columns": ["los"]}, "no column 'los'; its columns are 'date', 'loss', 'alae'"),
