@@ -4,45 +4,78 @@ import csv
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import takewhile
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from divcheck.io.layout import SAMPLE_ROWS, Layout, Row, find_layout, to_sheet, usual_width
+from divcheck.core.spelling import option
+from divcheck.io.layout import Fetch, Layout, find_layout, passed_over, to_sheet, two_tables
+from divcheck.io.limits import require_within
 from divcheck.io.lines import Lines, read_lines
 from divcheck.io.options import ReadOptions
-from divcheck.table.cells import Strings, is_number
-from divcheck.table.sheet import Sheet
+from divcheck.io.rows import SAMPLE_ROWS, Row, usual_width
+from divcheck.table.arrow import Strings, take, to_numpy
+from divcheck.table.cells import Cells, is_number, plain_mark
+from divcheck.table.sheet import Column, Sheet
 
 _NO_SEP = "\x1f"  # Splits nothing, for a file of one column.
 
 
 def read_text(content: bytes, source: str, options: ReadOptions) -> Sheet:
+    """The table in the `content` of `source`, laid out as it shows or as `options` say."""
     lines = read_lines(content, source, options)
-    sample = lines.text[:SAMPLE_ROWS].to_pylist()
+    end = max(len(lines.text) - (options.skip_footer or 0), 1)
+    sample = [line[:-1] for line in lines.text[: min(end, SAMPLE_ROWS)].to_pylist()]
+    require_within(source, columns=max(sample[-1].count(mark) for mark in ",;\t"))
     sep = _separator(sample, f"{source}, line {lines.numbers[0]}", options)
-    text = _without_padding(lines.text, sample, sep)
-    head, tail = (_split(end.to_pylist(), sep) for end in (text[:SAMPLE_ROWS], text[-SAMPLE_ROWS:]))
-    if options.header is None and _quotes_only_first(sample, head[0]):
+    text = _without_padding(lines, sample, sep)
+
+    def fetch(rows: slice) -> list[Row]:
+        return _split([line[:-1] for line in text[rows].to_pylist()], sep)
+
+    if options.header is None and _quotes_only_first(sample, fetch(slice(1))[0]):
         options = replace(options, header=True)
-    layout = find_layout(head, tail, lines.numbers, source, replace(options, sep=sep))
+    layout = find_layout(fetch, lines.numbers, source, replace(options, sep=sep))
     if not layout.named and options.header is None:
-        layout = _with_names_from_above(layout, lines, sep)
+        layout = replace(layout, headings=_names_from_above(layout, lines, sep))
     rows = slice(layout.start, len(text) - layout.footer)
     numbers = lines.numbers[rows]
-    layout = replace(layout, notes=(*layout.notes, *lines.notes(numbers[0], numbers[-1])))
+    layout = replace(layout, notes=(*layout.notes, *passed_over(lines.asides, numbers, "line")))
+    if layout.named and options.skip_footer is None:
+        _require_one_header(text, fetch, layout, lines.numbers, source, options.drop_bad_rows)
     cells = _cells(text[rows], numbers, sep, layout.width, source)
     # Semicolons come from places where 1.234 may well be a thousand and more.
-    usual = None if sep == ";" else "."
-    return to_sheet(source, layout, cells, numbers, "line", options, usual)
+    return to_sheet(source, layout, cells, numbers, "line", options, None if sep == ";" else ".")
 
 
-def _without_padding(text: Strings, sample: Sequence[str], sep: str) -> Strings:
+def _require_one_header(
+    text: Strings, fetch: Fetch, layout: Layout, numbers: np.ndarray, source: str, drop: bool
+) -> None:
+    """The header again starts a second table. Without a title, it can be dropped as a bad row."""
+    header = layout.start - 1
+    again = pc.index(text[layout.start + 1 : len(text) - layout.footer], text[header]).as_py()
+    if again >= 0 and not any(map(is_number, fetch(slice(header, header + 1))[0])):
+        again += layout.start + 1
+        end = again
+        while end > layout.start + 1 and len(fetch(slice(end - 1, end))[0]) != layout.width:
+            end -= 1
+        if end < again or not drop:
+            raise two_tables(source, "line", numbers, end, again)
+
+
+def _without_padding(lines: Lines, sample: Sequence[str], sep: str) -> Strings:
+    text = lines.text
     if sep == " ":
-        return pc.replace_substring_regex(pc.utf8_trim_whitespace(text), r"[ \t]{2,}|\t", " ")
-    if any(f'{sep} "' in line for line in sample):  # A quote counts only next to the separator.
+        gaps = np.frombuffer(lines.content, np.uint8) <= ord(" ")
+        if gaps[0] or b"\t" in lines.content or (gaps[1:] & gaps[:-1]).any():
+            text = pc.replace_substring_regex(pc.utf8_ltrim(text, " \t"), r"[ \t]{2,}|\t", " ")
+            return pc.replace_substring(text, " \n", "\n")
+    elif any(f'{sep} "' in line for line in sample):  # A quote counts only next to the separator.
         return pc.replace_substring_regex(text, f'(\\Q{sep}\\E) +("[^"]*")', r"\1\2")
     return text
 
@@ -53,16 +86,14 @@ def _quotes_only_first(sample: Sequence[str], first: Row) -> bool:
     return quoted and len(sample) > 1 and not any('"' in line for line in sample[1:])
 
 
-def _with_names_from_above(layout: Layout, lines: Lines, sep: str) -> Layout:
-    """Guess names from a comment, as numpy.savetxt writes, or from headings with spaces in them."""
-    comment = lines.comments.get(lines.numbers[layout.start] - 1)
-    if comment:
-        guesses = [_split([comment], mark)[0] for mark in (sep, ",", " ")]
-    elif sep == " " and layout.start:
+def _names_from_above(layout: Layout, lines: Lines, sep: str) -> list[Row]:
+    """Guess names from comments, as numpy.savetxt writes, or from headings with spaces in them."""
+    above = range(lines.numbers[layout.start] - 1, 0, -1)[:SAMPLE_ROWS]
+    comments = [lines.comments[at] for at in takewhile(lines.comments.__contains__, above)]
+    guesses = [_split([line], mark)[0] for line in comments[::-1] for mark in (sep, ",", " ")]
+    if not comments and sep == " " and layout.start:
         guesses = [re.split(r"\s{2,}|\t", lines.text[layout.start - 1].as_py().strip())]
-    else:
-        return layout
-    return replace(layout, names=next((g for g in guesses if len(g) == layout.width), layout.names))
+    return [guess for guess in guesses if len(guess) == layout.width]
 
 
 def _split(lines: Sequence[str], sep: str) -> list[Row]:
@@ -133,14 +164,26 @@ def _one_column_or_more(
     example = next(line for line in lines if sep in line)
     raise ValueError(
         f"{where}: rows such as {example!r} could be one number or several; give "
-        f"--decimal , for one column or --sep {'space' if sep == ' ' else sep} for several."
+        f"{option('decimal', ',')} for one column or {option('sep', sep)} for several."
     )
 
 
-def _cells(body: Strings, numbers: np.ndarray, sep: str, width: int, source: str) -> list[Strings]:
-    names = [str(at) for at in range(width)]
-    as_list = pa.LargeListArray.from_arrays([0, len(body)], body)
-    text = pc.binary_join(as_list, pa.scalar("\n", pa.large_string()))[0].as_buffer()
+def _parse(body: Strings, sep: str, marks: Sequence[str | None], on_ragged: Any = None) -> Any:
+    """Split all lines. A column with a mark from `plain_mark` is read as numbers on the way."""
+    offsets = np.frombuffer(body.buffers()[1], np.int64, body.offset + len(body) + 1)[body.offset :]
+    kinds = {None: pa.large_string(), "": pa.int64()}
+    types = {str(at): kinds.get(mark, pa.float64()) for at, mark in enumerate(marks)}
+    return pyarrow.csv.read_csv(
+        pa.BufferReader(body.buffers()[2][offsets[0] : offsets[-1]]),
+        pyarrow.csv.ReadOptions(column_names=list(types), use_threads=False, block_size=1 << 24),
+        pyarrow.csv.ParseOptions(delimiter=sep, invalid_row_handler=on_ragged),
+        pyarrow.csv.ConvertOptions(
+            column_types=types, null_values=[], decimal_point="," if "," in marks else "."
+        ),
+    )
+
+
+def _parse_as_text(body: Strings, numbers: np.ndarray, sep: str, width: int, source: str) -> Any:
     ragged = []
 
     def refuse(row: pyarrow.csv.InvalidRow) -> str:
@@ -148,21 +191,39 @@ def _cells(body: Strings, numbers: np.ndarray, sep: str, width: int, source: str
         return "error"
 
     try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(text),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 26),
-            pyarrow.csv.ParseOptions(delimiter=sep, invalid_row_handler=refuse),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
-        )
+        return _parse(body, sep, [None] * width, refuse)
     except pa.ArrowInvalid as error:
         if not ragged:
             raise ValueError(f"{source} cannot be split into rows: {error}") from None
-        row = ragged[0]
-        raise ValueError(
-            f"{source}, line {numbers[row.number - 1]}: {row.text[:40]!r} has "
-            f"{row.actual_columns} field{'s' * (row.actual_columns > 1)} but the table has "
-            f"{width}; mend it, or give --sep, --skip-rows or --skip-footer."
-        ) from None
+    row = ragged[0]
+    raise ValueError(
+        f"{source}, line {numbers[row.number - 1]}: {row.text[:40]!r} has {row.actual_columns} "
+        f"field{'s' * (row.actual_columns > 1)} but the table has {width}; mend it, or give "
+        f"{option('sep')}, {option('skip_rows')} or {option('skip_footer')}."
+    )
+
+
+def _cells(
+    body: Strings, numbers: np.ndarray, sep: str, width: int, source: str
+) -> list[Cells | Column]:
+    def cell(at: int, row: int) -> str:
+        return "".join(_split([body[row].as_py()[:-1]], sep)[0][at : at + 1])
+
+    spread = np.arange(0, len(body), max(1, len(body) // 25))
+    sample = _split([line[:-1] for line in take(body, spread).to_pylist()], sep)
+    marks = [plain_mark(column) for column in zip(*sample, strict=False)]
+    try:
+        table = _parse(body, sep, (marks + [None] * width)[:width])
+    except pa.ArrowInvalid:  # Some later cell is not a bare number, and must be looked at.
+        table = _parse_as_text(body, numbers, sep, width, source)
     if table.num_rows != len(body):
         raise ValueError(f"{source} has quotation marks that run across rows; mend them.")
-    return [column.combine_chunks() for column in table.columns]
+    cells: list[Cells | Column] = []
+    for at, column in enumerate(table.columns):
+        if column.type == pa.large_string():
+            cells.append(Cells(column.combine_chunks()))
+        else:
+            stored = np.float64 if marks[at] else np.int64
+            values = np.concatenate([to_numpy(part, stored) for part in column.chunks], dtype=float)
+            cells.append(Column("", "number", values, cell=partial(cell, at), mark=marks[at] or ""))
+    return cells

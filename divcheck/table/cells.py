@@ -1,34 +1,28 @@
 """Read cells of text as numbers or dates, the way people and spreadsheets write them."""
 
 import re
-import warnings
 from collections.abc import Sequence
-from typing import Any
+from contextlib import suppress
+from dataclasses import replace
+from decimal import Decimal
+from numbers import Real
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from divcheck.core.samples import Array
-from divcheck.table.sheet import Column, Dates
-
-Strings = Any  # A pyarrow array of strings without nulls.
+from divcheck.core.spelling import option
+from divcheck.table.arrow import Strings, matches, take, to_numpy
+from divcheck.table.dates import DATE, date_column
+from divcheck.table.sheet import Column
 
 # These patterns serve both Python's re and pyarrow's RE2.
 _GAP = " \u00a0\u202f\u2009'’"
 _UNIT = "(?:[$€£¥₹%]|US[$]|R[$]|USD|EUR|GBP|CHF|JPY|DKK|SEK|NOK|kr[.]?)"
 _EXPONENT = "(?:[eEdD][-+−]?[0-9]+)?"
 _PLAIN = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
-_MONTH = "(?:jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*[.]?"
-_TIME = "[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)? ?(?:[ap]m)? ?(?:z|utc|gmt|[-+][0-9:]+)?"
-_DAY = (
-    "[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}|[0-9]{4}[-/][0-9]{2}|[0-9]{4}-?q[1-4]"
-    "|[0-9]{1,2}[-/.][0-9]{1,2}[-/.](?:[0-9]{4}|[0-9]{2})"
-    f"|(?:[0-9]{{1,2}}[-/. ]*)?{_MONTH}[-/ ]*(?:[0-9]{{1,2}}(?:st|nd|rd|th)?,? )?[0-9]{{2,4}}"
-)
-DATE = f"(?i:(?:[a-z]{{3,9}},? )?(?:{_DAY})(?:(?:t|,? +){_TIME})?|{_TIME})"
 MISSING = (
     "(?i:|[-+]?(?:nan|inf|infinity|∞)|na|n/a|n[.]a[.]|<na>|nat|null|none|nil|missing|[-–—.?]+"
     "|#+|#n/a|#(?:div/0|value|ref|num|null|name)[!?])"
@@ -49,6 +43,21 @@ def _number(decimal: str) -> str:
 NUMBER = f"(?:{_number('.')}|{_number(',')})"
 # A number with a slip or a unit in it: "1.2.3", "<5", "12 kg".
 _DAMAGED = r"[<>~≤≥=]* ?[-+−]?[.,]?[0-9][0-9.,]*(?: ?[^0-9 ]{1,4})?"
+# An amount such as 13.74K, $2bn or 1.5 kg; not a label such as 12A or 3rd.
+_SUFFIX = r"[a-zA-Zµ°][a-zA-Z/²³]{0,7}[.]?"
+_SUFFIXED = (
+    f"{_UNIT}?[-+−]?{_UNIT}? ?(?:[0-9][0-9.,]* ?(?i:k|m|b|t|mm|mn|bn|tn|mio|mrd|[kmgt]i?b|thousand"
+    f"|[mb]illion)[.]?|[0-9]*[.,][0-9]+ ?{_SUFFIX}|[0-9]+ [a-z]{{1,2}})(?: ?{_UNIT})?"
+)
+_is_number = re.compile(NUMBER).fullmatch
+
+
+class Cells(NamedTuple):
+    """A column as written, with the values of the cells that are stored as numbers (else NaN)."""
+
+    text: Strings
+    typed: Array | None = None
+    doubt: tuple[int, str] | None = None
 
 
 def is_number(cell: str) -> bool:
@@ -57,7 +66,7 @@ def is_number(cell: str) -> bool:
     >>> [is_number(cell) for cell in ("-1,5e3", "$1,200.50", "(3)", "1.2.3", "x1")]
     [True, True, True, False, False]
     """
-    return re.fullmatch(NUMBER, cell) is not None
+    return _is_number(cell) is not None
 
 
 def is_date(cell: str) -> bool:
@@ -68,25 +77,48 @@ def is_missing(cell: str) -> bool:
     return re.fullmatch(MISSING, cell) is not None
 
 
-def matches(cells: Strings, pattern: str) -> NDArray[np.bool_]:
-    return np.asarray(pc.match_substring_regex(cells, f"^(?:{pattern})$"))
+def typed_number(value: object) -> float:
+    """A `value` that is stored as a number, or else NaN."""
+    if isinstance(value, bool) or not isinstance(value, Real | Decimal):
+        return np.nan
+    return float(Decimal(value) if isinstance(value, int) else value)  # An int could overflow.
+
+
+def plain_mark(sample: Sequence[str]) -> str | None:
+    """The decimal mark of bare numbers that show it beyond doubt, "" for integers, or else None.
+
+    >>> plain_mark(["1.25", "3"]), plain_mark(["7", "-2"]), plain_mark(["1.250", "3"])
+    ('.', '', None)
+    """
+    if all(map(re.compile("-?[0-9]{1,18}").fullmatch, sample)):
+        return ""
+    for mark, other in (".,", ",."):
+        bare = re.compile(_PLAIN.replace(r"\.", f"[{mark}]")).fullmatch
+        either = re.compile(_number(other)).fullmatch
+        if all(map(bare, sample)) and not all(map(either, sample)):
+            return mark
+    return None
 
 
 def _spread(cells: Strings, count: int = 2000) -> Strings:
     """Evenly spaced cells, which are enough to tell what a column holds."""
-    return cells.take(np.arange(0, len(cells), max(1, len(cells) // count)))
+    return take(cells, np.arange(0, len(cells), max(1, len(cells) // count)))
 
 
 def _kind(cells: Strings) -> str:
     """Tell numbers from dates and text. A column of numbers stays one whatever mars it."""
     if len(cells) > 0 and matches(_spread(cells), _PLAIN).all():
         return "number"
-    filled = _spread(cells.filter(~matches(cells, MISSING)))
+    filled = _spread(cells)
+    if matches(filled, MISSING).any():
+        filled = _spread(take(cells, ~matches(cells, MISSING)))
     if len(filled) == 0:
         return "number" if matches(cells, "(?i:[-+]?(?:nan|inf.*))").any() else "empty"
     if matches(filled, DATE).mean() > 0.5:
         return "date"
     if matches(filled, f"[\\[(]+ *{_PLAIN}|{_PLAIN} *[\\])]+").all():  # The end of a printed list.
+        return "number"
+    if matches(filled, f"{NUMBER}|{_SUFFIXED}").mean() > 0.5:
         return "number"
     if not matches(filled, NUMBER).any():
         return "text"
@@ -143,14 +175,22 @@ def _unit_doubt(cells: Strings) -> tuple[int, str] | None:
     )
 
 
+def _suffix_doubt(cells: Strings, values: Array) -> tuple[int, str] | None:
+    """An M may be a million, a thousand or a metre. Dropping such rows would cut off the tail."""
+    bad = np.flatnonzero(np.isnan(values))
+    if not len(rows := bad[matches(take(cells, bad), _SUFFIXED)]):
+        return None
+    found = pc.extract_regex(take(cells, rows), f"[0-9.,] ?(?P<suffix>{_SUFFIX})")
+    suffixes = ", ".join(pc.struct_field(found, "suffix").drop_null().unique().to_pylist()[:8])
+    advice = f"write the numbers out in full, or choose other {option('columns')}"
+    return int(rows[0]), f"has a suffix (the column has {suffixes}); {advice}"
+
+
 def _number_column(name: str, cells: Strings, decimal: str | None, usual: str | None) -> Column:
     """`decimal` is the mark where these cells do not show it; `usual` if they have only points."""
-
-    def cell(row: int) -> str:
-        return str(cells[row].as_py())
-
-    if (decimal or usual) == "." and matches(cells, _PLAIN).all():
-        return Column(name, "number", np.asarray(pc.cast(cells, pa.float64())), cell=cell)
+    if (decimal or usual) == ".":
+        with suppress(pa.ArrowInvalid):
+            return Column(name, "number", to_numpy(pc.cast(cells, pa.float64())))
     mark = _majority(*_marks_shown(cells)) or decimal
     values, doubt = _to_floats(cells, mark or "."), None
     if mark is None:
@@ -158,72 +198,70 @@ def _number_column(name: str, cells: Strings, decimal: str | None, usual: str | 
         if usual == ".":
             differs &= np.asarray(pc.match_substring(cells, ","))
         if differs.any():
-            advice = (
-                "could have a decimal mark or a thousands mark; give --decimal . or --decimal ,"
+            advice = f"give {option('decimal', '.')} or {option('decimal', ',')}"
+            doubt = (
+                int(differs.argmax()),
+                f"could have a decimal mark or a thousands mark; {advice}",
             )
-            doubt = int(differs.argmax()), advice
-    note = None
+    doubt, note = _suffix_doubt(cells, values) or doubt, None
     if pc.any(pc.match_substring_regex(cells, _UNIT)).as_py():
         doubt = doubt or _unit_doubt(cells)
         if pc.any(pc.match_substring(cells, "%")).as_py():
             note = f"read the percentages in {name!r} as fractions (5% is 0.05)"
-    return Column(name, "number", values, cell=cell, doubt=doubt, note=note)
+    return Column(name, "number", values, doubt=doubt, note=note)
 
 
-def _parse_dates(cells: Strings, dayfirst: bool) -> Dates:
-    distinct = cells.dictionary_encode()
-    text = distinct.dictionary.to_pandas()
-    with warnings.catch_warnings(action="ignore"):  # pandas warns when it infers a format.
-        parsed = pd.to_datetime(text, dayfirst=dayfirst, errors="coerce", utc=True)
-        rest = parsed.isna() & matches(distinct.dictionary, DATE)
-        dates: Dates = parsed.dt.tz_localize(None).to_numpy("datetime64[us]").copy()
-        others = pd.to_datetime(
-            text[rest], format="mixed", dayfirst=dayfirst, errors="coerce", utc=True
-        )
-    dates[rest.to_numpy()] = others.dt.tz_localize(None).to_numpy("datetime64[us]")
-    return np.asarray(dates[np.asarray(distinct.indices)])
+def _untyped(text: Strings, typed: Array | None) -> Strings:
+    return text if typed is None else take(text, np.isnan(typed))
 
 
-def _date_column(name: str, cells: Strings) -> Column:
-    """Dates only order the rows, so 01/02/2024 is read in the way that keeps them in order."""
-    leading = pc.extract_regex(cells, "^(?P<a>[0-9]{1,2})[-/.](?P<b>[0-9]{1,2})[-/.]").drop_null()
-    if len(leading) == 0:
-        return Column(name, "date", dates=_parse_dates(cells, dayfirst=False))
-    first, second = (pc.max(pc.cast(part, pa.int8())).as_py() for part in leading.flatten())
-    if max(first, second) > 12:
-        return Column(name, "date", dates=_parse_dates(cells, dayfirst=first > 12))
-    readings = {"day": _parse_dates(cells, True), "month": _parse_dates(cells, False)}
-    lead = min(readings, key=lambda key: np.abs(np.diff(readings[key].astype(float))).sum())
-    note = f"read the dates in {name!r} with the {lead} first; they only order the rows"
-    return Column(name, "date", dates=readings[lead], note=note)
+def _read(name: str, cells: Cells, kind: str, decimal: str | None, usual: str | None) -> Column:
+    if kind == "date":
+        return date_column(name, cells.text)
+    if kind != "number":
+        return Column(name, "text" if kind == "text" else "empty")
+    column = _number_column(name, _untyped(cells.text, cells.typed), decimal, usual)
+    if cells.typed is not None:
+        values, rows = cells.typed.copy(), np.flatnonzero(np.isnan(cells.typed))
+        values[rows] = column.values
+        doubt = column.doubt and (int(rows[column.doubt[0]]), column.doubt[1])
+        column = replace(column, values=values, doubt=cells.doubt or doubt)
+    return replace(column, cell=lambda row: str(cells.text[row].as_py()))
 
 
 def parse_columns(
     names: Sequence[str],
-    columns: Sequence[Strings],
+    columns: Sequence[Cells | Column],
     decimal: str | None = None,
     usual: str | None = ".",
 ) -> list[Column]:
-    """Classify and read the columns of one table.
+    """Classify and read the `columns` of one table, or only give `names` to those that are read.
 
     A column's own cells settle its decimal mark where they can; then `decimal` does, and then the
     other columns. Failing those, "1.234" has a decimal point if `usual` is ".", and is in doubt
     otherwise, as "1,234" always is.
     """
-    trimmed = [pc.utf8_trim_whitespace(cells) for cells in columns]
-    kinds = [_kind(cells) for cells in trimmed]
+    unread = {
+        at: cells._replace(text=pc.utf8_trim_whitespace(cells.text))
+        for at, cells in enumerate(columns)
+        if isinstance(cells, Cells)
+    }
+    kinds = {at: _kind(cells.text) for at, cells in unread.items()}
     shown = [
-        _marks_shown(_spread(cells))
-        for cells, kind in zip(trimmed, kinds, strict=True)
-        if kind == "number"
+        _marks_shown(_spread(_untyped(cells.text, cells.typed)))
+        for at, cells in unread.items()
+        if kinds[at] == "number"
+    ]
+    shown += [
+        (count * (column.mark == "."), count * (column.mark == ","))
+        for column in columns
+        if isinstance(column, Column) and column.values is not None
+        for count in [min(len(column.values), 2000)]
     ]
     common = decimal or _majority(sum(p for p, _ in shown), sum(c for _, c in shown))
-    parsed = []
-    for name, cells, kind in zip(names, trimmed, kinds, strict=True):
-        if kind == "number":
-            parsed.append(_number_column(name, cells, common, usual))
-        elif kind == "date":
-            parsed.append(_date_column(name, cells))
-        else:
-            parsed.append(Column(name, "text" if kind == "text" else "empty"))
-    return parsed
+    return [
+        replace(column, name=name)
+        if isinstance(column, Column)
+        else _read(name, unread[at], kinds[at], common, usual)
+        for at, (name, column) in enumerate(zip(names, columns, strict=True))
+    ]

@@ -104,7 +104,7 @@ def _column(name: str, series: Any, decimal: str | None) -> Column:
     import pandas as pd
     import pyarrow as pa
 
-    from divcheck.table.cells import parse_columns
+    from divcheck.table.cells import Cells, parse_columns, typed_number
 
     if isinstance(series.dtype, pd.PeriodDtype):
         series = series.dt.to_timestamp()
@@ -118,5 +118,8 @@ def _column(name: str, series: Any, decimal: str | None) -> Column:
         if series.dtype.kind == "b":  # As in a CSV file, where it reads True or False.
             return Column(name, "text", values)
         return Column(name, "number", values)
-    cells = pa.array(series.astype("string").fillna("").to_numpy(object), pa.string())
-    return parse_columns([name], [cells], decimal)[0]
+    items = series.to_numpy(object)
+    written = ["" if gap else str(item) for item, gap in zip(items, series.isna(), strict=True)]
+    text = pa.array([cell.encode(errors="replace") for cell in written], pa.large_string())
+    typed = np.array([typed_number(item) for item in items])
+    return parse_columns([name], [Cells(text, typed)], decimal)[0]

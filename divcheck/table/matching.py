@@ -161,7 +161,8 @@ def _all_numeric(
 
 def _leader(groups: Sequence[Sequence[Column]]) -> int:
     """The first group with real names, or else with any."""
-    ranks = [(are_placeholders(_keys(group)), not any(_keys(group))) for group in groups]
+    keys = [sorted(_keys(group), key=lambda key: (len(key), key)) for group in groups]
+    ranks = [(are_placeholders(own), not any(own)) for own in keys]
     return ranks.index(min(ranks))
 
 

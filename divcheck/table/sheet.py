@@ -50,6 +50,7 @@ class Column:
     cell: Callable[[int], str] | None = None  # A row's cell as written, for messages.
     doubt: tuple[int, str] | None = None  # A row, and why it stops the column from being used.
     note: str | None = None
+    mark: str = ""  # The decimal mark, if the cells were bare numbers that showed one.
 
 
 @dataclass(frozen=True, eq=False)

@@ -35,7 +35,7 @@ def test_sheets_are_chosen_by_name_and_errors_give_the_row(tmp_path):
         FRAME.to_excel(book, sheet_name="Good")
         FRAME.assign(a=[1, None, 3]).to_excel(book, sheet_name="Bad", startrow=3)
     assert read_table(path, ReadOptions(sheet="good")).points.tolist() == POINTS
-    with pytest.raises(ValueError, match=r"'Good', 'Bad'.*--sheet"):
+    with pytest.raises(ValueError, match=r"'Good', 'Bad'.*sheet="):
         read_table(path)
     with pytest.raises(ValueError, match="sheet 'Bad', row 6: the cell in 'a' is empty"):
         read_table(path, ReadOptions(sheet="Bad"))

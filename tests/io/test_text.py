@@ -1,4 +1,6 @@
+import datetime
 import gzip
+import hashlib
 import io
 import re
 
@@ -59,6 +61,17 @@ SAME = {
     "R write.csv": '"","a","b"\n"1",1.5,-0.25\n"2",1200,3\n"3",0.125,40.5\n',
     "R write.table": '"a" "b"\n"1" 1.5 -0.25\n"2" 1200 3\n"3" 0.125 40.5\n',
     "R write.table with commas": '"a","b"\n"1",1.5,-0.25\n"2",1200,3\n"3",0.125,40.5\n',
+    "R write.table of a subset": '"a" "b"\n"27" 1.5 -0.25\n"3" 1200 3\n"54" 0.125 40.5\n',
+    "the same without quotes": "a\tb\n27\t1.5\t-0.25\n3\t1200\t3\n54\t0.125\t40.5\n",
+    "R's X": "X,a,b\n1,1.5,-0.25\n4,1200,3\n9,0.125,40.5\n",
+    "R's X twice": ",X.1,X,a,b\n1,8,7,1.5,-0.25\n2,2,3,1200,3\n3,4,5,0.125,40.5\n",
+    "two old indices": "Unnamed: 0.1,Unnamed: 0,a,b\n0,7,1.5,-0.25\n0,7,1200,3\n1,5,0.125,40.5\n",
+    "two-level index": ",,a,b\n0,0,1.5,-0.25\n0,1,1200,3\n1,0,0.125,40.5\n",
+    "index of text and numbers": ",,a,b\nx,0,1.5,-0.25\nx,1,1200,3\ny,0,0.125,40.5\n",
+    "bare units": CLEAN.replace("a,b\n", "a,b\nm,kg\n"),
+    "formats": CLEAN.replace("a,b\n", "# made up\na,b\n14n,10s\n"),
+    "a group above the names": "paid,paid\n" + CLEAN,
+    "two-level columns": ",a,b\n,EUR,EUR\nid,,\n0,1.5,-0.25\n1,1200,3\n2,0.125,40.5\n",
     "row counter": "ID,a,b\n11,1.5,-0.25\n12,1200,3\n13,0.125,40.5\n",
     "labels with a hash": "ref,a,b\n#1,1.5,-0.25\n#2,1200,3\n#3,0.125,40.5\n",
     "text": 'a,who,b\n1.5,"x,\n# y",-0.25\n1200,5" pipe; 7,3\n0.125,,40.5\n',
@@ -94,6 +107,15 @@ def test_no_row_is_lost_without_a_header(read, top):
         ("a,b\n1.25,5\n", {"decimal": ","}, [[1.25, 5]]),
         ("r\n5%\n-1.5%\n", {}, [[0.05], [-0.015]]),
         ("1,5\n2,6\n3,-7\n", {}, [[1, 5], [2, 6], [3, -7]]),
+        (",loss\n0,1.5\n1,2.5\n", {}, [[1.5], [2.5]]),
+        (",,0\n0,0,7\n0,1,9\n", {}, [[7], [9]]),
+        ("X,Y\n1,7\n2,9\n", {}, [[1, 7], [2, 9]]),
+        ("0,1,2\n" + "5,7,3\n" * 9, {}, [[5, 7, 3]] * 9),
+        ("loss\nEUR\n1.5\n", {"header": True, "drop_bad_rows": True}, [[1.5]]),
+        ("# a,b\n# m,kg\n1.5,2\n", {"columns": ["b"]}, [[2]]),
+        ("A,,B,\nx,y,x,y\n1.5,2,3,4\n", {"columns": ["B x", "A y"]}, [[3, 2]]),
+        ("a,b\n1,2\na,b\n3,4\n", {"drop_bad_rows": True}, [[1, 2], [3, 4]]),
+        ("a;b\n" + "1,5;2\n" * 99 + "1.200;3\n", {}, [[1.5, 2]] * 99 + [[1200, 3]]),
         ("7\n", {}, [[7]]),
         ("2020,2021\n1,2\n", {"header": True, "sep": ","}, [[1, 2]]),
         ("name,a\nx,1\ny,2\nTotal,3\n", {"skip_footer": 1}, [[1], [2]]),
@@ -138,6 +160,14 @@ def test_what_the_file_or_an_option_settles(read, text, options, points):
         ("date,a\n2024-01-01,1,5\n2024-01-02,2,5\n", "line 1: the header has 2 fields"),
         ("n,a\n1,7,5\n2,8,5\n", "line 1: the header has 2 fields"),
         ("[1.5, 2, 3]\n[4, 5, 6]\n", r"line 1: '\[1.5'"),
+        ("0\n" + "3\n1\n" * 20, "line 1: .*--header or --no-header"),
+        ("loss\nEUR\n1.5\n", "line 2: .*--skip-rows 1 .*--header --drop-bad-rows"),
+        ("who,a,b\nx,,\ny,1,2\n", "line 2: .*--drop-bad-rows"),
+        ("a,b\nlow,low\n1,2\n3,low\n5,6\n", "line 2: .*not numbers"),
+        ("a,b\n1,$1.2M\n2,$3bn\n", r"line 2: .*suffix \(the column has M, bn\)"),
+        ("a,b\n1,12 kg\n2,3.5 kg\n", "line 2: .*suffix"),
+        ("a,b\n1,2\n3,4\nLater\na,b\n5,6\n", "line 4: a second .*-footer 3.*-rows 4"),
+        ("a,b\n1,2\n3,4\n\nc\n5\n6\n7\n", "line 5: a second .*-footer 4.*-rows 4"),
         ("a\n$5\n€6\n", "line 3: '€6' .*one unit"),
         ("a\n5%\n0.06\n", "line 3: '0.06' .*one unit"),
         ("a,b\n1,2\n" + "3,below limit\n" * 20 + "4,5\n", "line 3: 'below limit'"),
@@ -161,7 +191,9 @@ def test_a_bad_cell_is_never_passed_over(read, header, form, row, cell):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-@pytest.mark.parametrize("name", ["Größe", "é", "coût €", "µ", "½ × m²"])
+@pytest.mark.parametrize(
+    "name", ["Größe", "é", "coût €", "µ", "½ × m²", "€", "°C", "£", "coding=cp1252 é"]
+)
 def test_names_survive_each_encoding(read, name, encoding):
     for rows in ("1\n", "12\n"):
         assert read(f"{name}\n{rows}".encode(encoding)).columns == (name,)
@@ -207,6 +239,29 @@ def test_all_that_is_skipped_is_noted(read):
     notes = read("My title\nwho,a\nx,1\n\n# 2\ny,3\nThe end\n").notes
     for part in ("line 1 ('My title')", "1 blank", "1 comment", "line 7 below", "'who' (text)"):
         assert any(part in note for note in notes)
+
+
+def test_a_first_row_that_may_be_pandas_header_is_noted(read):
+    assert "read line 1 ('0') as data" in read("0\n" + "3\n0\n" * 20).notes[0]
+
+
+@pytest.mark.parametrize("form", ["%m/%d/%y", "%d.%m.%y", "%d-%b-%y"])
+@pytest.mark.parametrize(("first", "last"), [(1960, 2018), (1926, 2018), (1995, 2005)])
+def test_two_digit_years_keep_their_order(read, form, first, last):
+    days = [datetime.date(year, 1, 15) for year in range(first, last + 1)][::-1]
+    table = read("day,a\n" + "".join(f"{day:{form}},1.5\n" for day in days))
+    assert (table.dates == np.array(days, "datetime64[D]")).all()
+
+
+def test_a_century_of_two_digit_years_orders_nothing(read):
+    table = read("day,a\n" + "".join(f"01/15/{year % 100:02},1.5\n" for year in range(120)))
+    assert (table.dates, "four digits" in table.notes[0]) == (None, True)
+
+
+def test_a_row_keeps_its_line_and_a_file_its_hash(read):
+    text = b"a,b\n1,\n\n2,3\n"
+    table = read(text, drop_bad_rows=True)
+    assert (table.place(0), table.sha256) == ("line 4", hashlib.sha256(text).hexdigest())
 
 
 def test_standard_input(monkeypatch):

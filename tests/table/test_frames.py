@@ -1,4 +1,5 @@
 import datetime
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -7,7 +8,7 @@ import pytest
 
 import divcheck as dc
 from divcheck.core.samples import as_pair, as_points
-from divcheck.table import as_tables
+from divcheck.table import Table, as_tables
 
 DAYS = [datetime.date(2024, 1, 2), datetime.date(2024, 1, 1)]
 frames = pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
@@ -95,3 +96,39 @@ def test_tables_pass_through_unchanged():
     (second,) = as_tables({"y": first})
     assert (second.source, second.notes) == ("x", first.notes)
     assert (second.weights.tolist(), second.dates.tolist()) == ([1, 3], first.dates.tolist())
+
+
+@pytest.mark.parametrize("labels", [(0, 1), (2020, 2021), (0.5, 0.9), (("a", 1), ("a", 2))])
+def test_labels_of_any_type_are_matched(labels):
+    x = pd.DataFrame(dict(zip(labels, ([1.0], [2.0]), strict=True)))
+    y = x.iloc[:, ::-1]
+    assert [table.points.tolist() for table in as_tables({"x": x, "y": y})] == [[[1, 2]]] * 2
+    assert as_pair(x, y)[1].points.tolist() == [[1, 2]]
+    assert as_tables({"x": x, "y": y}, [labels[1]])[1].points == 2
+
+
+def test_typed_numbers_never_pass_through_text():
+    frame = pd.DataFrame({"a": [Decimal("1.234"), 2.345, "3,5", "1.000,5"]})
+    assert as_tables({"x": frame})[0].points[:, 0].tolist() == [1.234, 2.345, 3.5, 1000.5]
+
+
+@pytest.mark.parametrize("values", [pl.DataFrame({"a": [1]}).lazy(), [Tensor(), Tensor()]])
+def test_what_is_not_yet_an_array_is_a_value_error(values):
+    for convert in (lambda: as_points(values, "x"), lambda: as_tables({"x": values})):
+        with pytest.raises(ValueError, match=r"x\.collect|requires grad"):
+            convert()
+
+
+def test_a_table_brings_its_weights_and_names():
+    x = Table(np.array([[0.0, 5]]), ("a", "b"))
+    y = Table(np.array([[5.0, 0], [5, 1], [9, 9]]), ("b", "a"), np.array([2.0, 2, 0]))
+    assert dc.estimate(dc.W1Proximal(), x, y).value == pytest.approx(3 / 8)  # δ0 against δ0, δ1.
+
+
+def test_frames_are_asked_about_codes_on_request():
+    frame = pd.DataFrame({"a": [1, -999, 2, -999, 3], "w": [1, 2, 3, 4, 5]})
+    (first,) = as_tables({"x": frame}, weights="w")
+    with pytest.raises(ValueError, match=r"x, index 1, column 'a': -999"):
+        as_tables({"x": first}, missing=None)
+    (kept,) = as_tables({"x": first}, missing=-999)
+    assert (kept.weights.tolist(), kept.place(2)) == ([1, 3, 5], "index 4")

@@ -24,6 +24,8 @@ def read(tmp_path):
         ("1.5,2\n3.5,4\n", {}),
         ("V1,V2\n1.5,2\n3.5,4\n", {}),
         ("# alae loss\n2 1.5\n4 3.5\n", {}),
+        ("# alae loss\n# EUR kEUR\n2 1.5\n4 3.5\n", {}),
+        ("net,gross\nalae,loss\n2,1.5\n4,3.5\n", {}),
         ("# my data\n1.5 2\n3.5 4\n", {}),
         ("u,v\n1.5,2\n3.5,4\n", {"by_position": True}),
         ("z,alae,loss\n0,2,1.5\n0,4,3.5\n", {"columns": ["loss", "ALAE"]}),
