@@ -42,8 +42,8 @@ class _LazyGroup(click.Group):
         """Get in before click, to which any EOFError is Ctrl-C and a broken pipe is status 1."""
         try:
             return super().invoke(ctx)
-        except KeyboardInterrupt:
-            return _fail("interrupted.", 130)
+        except KeyboardInterrupt as stop:
+            return _fail(" ".join(["interrupted.", str(stop), *_notes(stop)]), 130)
         except (EOFError, BrokenPipeError) as error:
             raise RuntimeError(f"a file or connection ended early: {error}") from error
 
@@ -58,7 +58,12 @@ def cli() -> None:
     """Compare heavy-tailed distributions. Start with: divcheck check MODEL DATA"""
 
 
+def _notes(error: object) -> list[str]:
+    return getattr(error, "__notes__", [])
+
+
 def _fail(message: object, status: int) -> int:
+    message = " ".join([str(message), *_notes(message)])
     click.echo(f"divcheck: {' '.join(str(message).split())}", err=True)
     return status
 

@@ -15,8 +15,20 @@ from numba import njit, types
 from numba.extending import intrinsic
 
 from divcheck.core.samples import Array
+from divcheck.solvers.compiling import cached
 
 TILE = 128
+_FAMILIES = {  # Keyed as `kernels.BY_NAME` is.
+    "gaussian": (_GAUSSIAN := 0),
+    "imq": (_IMQ := 1),
+    "inverse-quadric": (_INVERSE_QUADRIC := 2),
+    "matern32": (_MATERN32 := 3),
+    "matern52": (_MATERN52 := 4),
+    "inverse-log": (_INVERSE_LOG := 5),
+    "student": (_STUDENT := 6),
+    "spline": (_SPLINE := 7),
+    "spline2": (_SPLINE2 := 8),
+}
 _EXP2 = tuple(math.log(2) ** k / math.factorial(k) for k in range(12, 0, -1))
 _ATANH = tuple(2 / k for k in range(23, 0, -2))
 _FUSED: Any = {"contract"}
@@ -76,31 +88,31 @@ def _log1p(u: float) -> Any:
 
 @_inlined
 def _profile(family: int, s: float, u: float) -> tuple[float, float]:
-    """The profile and its slope, by position in `kernels.BY_NAME`. A cusp has slope 0."""
-    if family == 0:
+    """The profile and its slope. A cusp has slope 0."""
+    if family == _GAUSSIAN:
         value = _decay(0.5 * u)
         return value, -0.5 * value
-    if family == 1:
+    if family == _IMQ:
         value = 1.0 / np.sqrt(1.0 + u)
         return value, -0.5 * value * value * value
-    if family == 2:
+    if family == _INVERSE_QUADRIC:
         value = 1.0 / (1.0 + u)
         return value, -value * value
-    if family == 3:
+    if family == _MATERN32:
         z = np.sqrt(3.0 * u)
         return (1.0 + z) * _decay(z), -1.5 * _decay(z)
-    if family == 4:
+    if family == _MATERN52:
         z = np.sqrt(5.0 * u)
         return (1.0 + z + 5.0 / 3.0 * u) * _decay(z), -5.0 / 6.0 * (1.0 + z) * _decay(z)
-    if family == 5:
+    if family == _INVERSE_LOG:
         value = np.sqrt(s / (s + _log1p(u)))
         return value, -0.5 / s * value * value * value / (1.0 + u)
-    if family == 6:
+    if family == _STUDENT:
         value = _decay(0.5 * (s + 1.0) * _log1p(u / s))
         return value, -0.5 * (s + 1.0) * value / (s + u)
     r = np.sqrt(u)
     base = _decay(-(s + 1.0) * _log1p(-r)) if r < 1.0 else 0.0
-    if family == 7:
+    if family == _SPLINE:
         return base * (1.0 - r), -0.5 * (s + 2.0) * base / r if r > 0.0 else 0.0
     base *= 1.0 - r
     return base * (1.0 - r) * ((s + 3.0) * r + 1.0), -0.5 * (s + 3.0) * (s + 4.0) * base
@@ -134,23 +146,32 @@ def _flush(partial: Array, start: int, count: int, out: Array) -> None:
 
 
 @cache
-def compiled(family: int, gradient: bool, mutual: bool) -> Callable[..., None]:
-    """The loop for one kernel. The arguments are constants to it, so their branches vanish.
+def compiled(name: str, gradient: bool, mutual: bool) -> Callable[..., None]:
+    """The loop for the kernel `name`. The arguments are constants to it, so their branches vanish.
 
     It adds sum_j c_j profile_ij to out[i, 0] and, with `gradient`, sum_j c_j slope_ij
     (row_i - column_j) to out[i, 1:]. With `mutual`, the rows are the columns, and a pair is
     visited once. Points have at least two coordinates, and those two are handled in one pass.
+    One call covers the columns from `first` to `last`, which are multiples of the tile.
     """
+    family = _FAMILIES[name]
 
-    @njit(cache=True, error_model="numpy", nogil=True, fastmath=_REORDERED)
     def add_sums(
-        rows: Array, columns: Array, c: Array, s: float, stretch: float, reach: float, out: Array
+        rows: Array,
+        columns: Array,
+        c: Array,
+        s: float,
+        stretch: float,
+        reach: float,
+        out: Array,
+        first: int,
+        last: int,
     ) -> None:
         d = rows.shape[1]
         tile, back = np.empty((d, TILE)), np.zeros((d + 1, TILE))
         low, high = np.empty(d), np.empty(d)
         mass, rest, slopes = np.empty(TILE), np.zeros(TILE), np.empty(TILE)
-        for start in range(0, len(columns), TILE):
+        for start in range(first, min(last, len(columns)), TILE):
             count = min(TILE, len(columns) - start)
             padded = (count + 7) // 8 * 8
             _load(columns, start, count, tile, low, high)
@@ -194,4 +215,6 @@ def compiled(family: int, gradient: bool, mutual: bool) -> Callable[..., None]:
                             back[k + 1, j] -= own * pull
                         out[i, k + 1] += along
 
-    return add_sums
+    # The cache and the linker both know a function by its name.
+    add_sums.__qualname__ = f"add_sums_{name.replace('-', '_')}_{gradient:d}{mutual:d}"
+    return cached(nogil=True, fastmath=_REORDERED)(add_sums)

@@ -13,7 +13,8 @@ from divcheck.kernels import BY_NAME, FAR, Kernel
 from divcheck.solvers.envelope.doubled import Doubled
 
 EPS = float(np.finfo(np.float64).eps)
-_FAMILIES = list(BY_NAME.values())
+_NAMES = {family: name for name, family in BY_NAME.items()}
+_AT_ONCE = 2**27  # Coordinates of pairs in one compiled call, during which Ctrl-C must wait.
 _BLOCK = 2**17  # Entries in a block of a kernel matrix. Sums smaller than this are not compiled.
 _SORTED = 4096  # From this many points on, it pays to put neighbours in the same tile.
 _NEGLIGIBLE = EPS / 8
@@ -37,7 +38,7 @@ class KernelSums:
         self.kernel, self.d = kernel, d
         self.unit = 2.0 ** (math.frexp(kernel.length)[1] - 1)  # Dividing by it is exact.
         self.stretch = (self.unit / kernel.length) ** 2
-        self.is_built_in = type(kernel) in _FAMILIES
+        self.is_built_in = type(kernel) in _NAMES
         squares = 2.0 ** (np.arange(64) / 4)
         beyond = squares[kernel.profile(squares) < _NEGLIGIBLE]
         self.reach = float(beyond[0]) if len(beyond) else math.inf  # Squared, in widths.
@@ -106,16 +107,19 @@ class KernelSums:
             out[:, 1:] += np.einsum("ij,ijk->ik", slopes, rows[:, None] - columns)
 
     def _compiled(self, rows: Array, columns: Array, c: Array, out: Array) -> Array:
-        from divcheck.solvers.envelope.loops import compiled
+        from divcheck.solvers.envelope.loops import TILE, compiled
 
         mutual, reach, order = rows is columns, math.inf, None
         if len(columns) >= _SORTED and self.reach < math.inf:
             order, reach = KDTree(columns, leafsize=64).indices, self.reach
             columns, c = columns[order], c[order]
-        add_sums = compiled(_FAMILIES.index(type(self.kernel)), out.shape[1] > 1, mutual)
+        add_sums = compiled(_NAMES[type(self.kernel)], out.shape[1] > 1, mutual)
         shape = float(getattr(self.kernel, "shape", 1))
         c = np.ascontiguousarray(c)
-        add_sums(columns if mutual else rows, columns, c, shape, self.stretch, reach, out)
+        rows = columns if mutual else rows
+        step = TILE * max(1, _AT_ONCE // (TILE * rows.size))
+        for first in range(0, len(columns), step):
+            add_sums(rows, columns, c, shape, self.stretch, reach, out, first, first + step)
         return out[np.argsort(order)] if mutual and order is not None else out
 
     def pairs(self, points: Array) -> float:
