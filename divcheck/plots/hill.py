@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from divcheck.core.samples import Array
 from divcheck.plots import style
-from divcheck.tail_estimation.counts import TIE
+from divcheck.tail_estimation.tally import TIE
 from divcheck.tail_estimation.index import TailIndex, distances
 
 _MOST_VERTICES = 400

@@ -1,19 +1,18 @@
-"""Reduce a sample to counts of the points beyond a ladder of distances.
+"""Reduce distances to counts of the points beyond a ladder of them.
 
-Counts treat ties, rounding, caps and weights alike, and cost the same at any sample size.
+Counts treat ties, rounding, limits and weights alike, and cost the same at any sample size.
 """
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy.special import pdtrc
 
-from divcheck.core import robust
 from divcheck.core.samples import Array
-
-TIE = 1e-6  # Distances this close, relatively, differ by rounding: float32 data count too.
-_RANK_RATIO = 1.3  # Each rung has about this many times the points of the one above.
-_MOST_OUTLIERS = 3
+from divcheck.tail_estimation.tally import TIE, Tally
+from divcheck.tail_estimation.tuning import TUNED
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,15 +20,15 @@ class Ladder:
     """Descending rungs. Step i runs from rung i + 1 up to rung i.
 
     Of the points beyond the foot of a step, `ending` stop within it and `passing` go beyond.
-    With weights, these are effective numbers.
+    With weights, these are effective numbers. Points at a limit pass the step that ends there,
+    and are not seen again: this is a life table.
     """
 
     rungs: Array
-    rows: NDArray[np.int64]  # The number of points beyond each rung,
+    rows: Array  # The number of points beyond each rung,
     shares: Array  # and their share of the whole sample's weight.
     ending: Array
     passing: Array
-    capped: int
     outliers: int
     origin: float = 0.0  # How far behind the median the fits measure their distances from.
 
@@ -37,6 +36,11 @@ class Ladder:
     def count(self) -> float:
         """The effective number of points beyond the lowest rung."""
         return float(self.ending[-1] + self.passing[-1])
+
+    @property
+    def observed(self) -> float:
+        """How many of those are seen in full, and not cut off at a limit."""
+        return float(self.ending.sum())
 
     @property
     def log_ratios(self) -> Array:
@@ -56,100 +60,110 @@ class Ladder:
         )
 
 
-def deviations(points: Array, weights: Array) -> Array:
-    """The points less their median. With several columns, each is put on one robust scale."""
-    halves = points / 2  # The difference of two finite numbers can overflow.
-    centred = halves - robust.medians(halves, weights)
-    if points.shape[1] == 1:
-        return np.asarray(2 * np.clip(centred, -8e307, 8e307))
-    for column in centred.T:
-        column /= max(robust.spread(column, weights, 0.9), np.abs(column).max() * 1e-300, 5e-324)
-    return np.asarray(centred)
+def tail_share(count: float) -> float:
+    """The most of a sample that may be called its tail. It shrinks so that bias does."""
+    most, scale = TUNED.tail_share
+    return min(most, scale / math.sqrt(count))
 
 
-def heavy_columns(signed: Array) -> NDArray[np.bool_]:
-    """The columns that may carry the tail. The others would only put a kink in it."""
-    sizes = np.abs(signed)
-    radii = np.sort(sizes.max(axis=1))[::-1]
-    far, farthest = (
-        (sizes >= radii[rank] * (1 - TIE)).sum(axis=0) for rank in (int(2 * len(radii) ** 0.5), 2)
-    )
-    return np.asarray((far >= far.max() - 4 * np.sqrt(far.max())) | (farthest > 0))
+@dataclass(frozen=True, eq=False)
+class Distances:
+    """Positive distances, which are part of a sample with `count` rows and this total `mass`."""
+
+    tally: Tally
+    count: float
+    mass: float
+    origin: float = 0.0
+
+    @property
+    def tail_share(self) -> float:
+        return tail_share(self.count)
+
+    def spikes(self) -> list[int]:
+        """Places in the tally of the values that may be limits, the largest share first."""
+        rows = self.tally.rows
+        reaching, padded = np.cumsum(rows), np.pad(rows, 1)
+        peaks = (rows > 2 * np.maximum(padded[:-2], padded[2:])) & (rows > 2)
+        peaks &= reaching - rows <= self.tail_share * self.count
+        found = np.flatnonzero(peaks)[: 10 * TUNED.most_limits]
+        found = found[np.array([self._stands_out(at) for at in found], dtype=bool)]
+        if len(found) > TUNED.most_limits:  # People have rounded, and a limit must top their heaps.
+            heaps = np.pad(rows[found], 1)
+            found = found[rows[found] > TUNED.above_heaps * np.maximum(heaps[:-2], heaps[2:])]
+        shares = {int(at): rows[at] / reaching[at] for at in found}
+        large = (at for at in shares if shares[at] >= TUNED.least_at_limit)
+        return sorted(large, key=lambda at: -shares[at])
+
+    @property
+    def piled(self) -> bool:
+        """Whether the farthest value is repeated as at a cap."""
+        rows = self.tally.rows
+        below = rows[1] if len(rows) > 1 else self.count - rows[0]
+        return bool(2 * below < rows[0] <= TUNED.most_at_cap * self.count) or self._stands_out(0)
+
+    def _stands_out(self, at: int) -> bool:
+        """Whether more rows share this value than the rounding of its neighbours explains."""
+        reach = TUNED.spike_neighbours
+        first = max(at - reach, 0)
+        values, rows = (part[first : at + reach + 1] for part in self.tally[:2])
+        count, others = rows[at - first], np.delete(rows, at - first)
+        adjacent = others[max(at - first - 1, 0) : at - first + 1]
+        if len(others) < reach or count <= 2 * adjacent.max():
+            return False
+        chance = others.sum() * (np.min(-np.diff(values)) / (values[0] - values[-1]))
+        return bool(pdtrc(count - 1, chance) < TUNED.spike_chance * -np.expm1(-chance))
+
+    def ladder(self, stops: Sequence[int] = (), limits: Sequence[int] = ()) -> Ladder:
+        """Rungs lie between the values, so that a rounded one counts as its whole interval.
+
+        There is also a rung just below each value in `stops`. The rows at those in `limits`
+        count as "at least this far".
+        """
+        radii, rows, mass, square = self.tally
+        reaching = np.cumsum(rows)
+        outliers = 0 if 0 in limits else _count_outliers(self.tally)
+        wanted = TUNED.rank_ratio ** np.arange(math.log(self.count, TUNED.rank_ratio) + 1)
+        # A sample that is all on one side has no value below its last.
+        last = len(radii) - 1 - int(reaching[-1] == self.count and len(radii) > 1)
+        at = np.searchsorted(reaching, np.maximum(np.round(wanted), outliers + 1))
+        at = np.unique(np.r_[np.minimum(at, last), stops].astype(int))
+        under = np.minimum(at + 1, len(radii) - 1)
+        above, below = radii[at], np.where(under > at, radii[under], 0)
+        rounded = (rows[at] > 1) | (rows[under] > 1) | (below == 0)
+        rungs = np.where(rounded, below + (above - below) / 2, np.sqrt(above) * np.sqrt(below))
+        for limit in limits:  # It is known exactly, or as well as the values below it are.
+            gaps = -np.diff(np.append(radii[limit : limit + TUNED.spike_neighbours], 0))
+            rungs[at == limit] = radii[limit] - gaps.min() / 2
+        rungs = np.maximum(rungs, 5e-324)
+        first = int(np.searchsorted(reaching, outliers, side="right"))
+        if 0 not in limits:  # That nothing lies beyond the farthest point is evidence too.
+            beyond = min(float(radii[first]) * (float(radii[first]) / float(rungs[0])), 1.7e308)
+            rungs, at = np.insert(rungs, 0, beyond), np.insert(at, 0, first - 1)
+        gone = np.isin(at, limits)[1:]
+        weight, squares = (np.append(np.cumsum(part), 0)[at] for part in (mass, square))
+        held, held_squares = (
+            np.where(gone, np.append(np.cumsum(part), 0)[at[1:] - 1], total[1:])
+            for part, total in ((mass, weight), (square, squares))
+        )
+        # Kish's effective number of points, per unit of weight, among those that reach each step.
+        density = held / np.maximum(held_squares, 1e-300)
+        ending, passing = np.maximum(held - weight[:-1], 0) * density, weight[:-1] * density
+        beyond_rungs = np.where(at < 0, 0, reaching[at])
+        return Ladder(
+            rungs, beyond_rungs, weight / self.mass, ending, passing, outliers, self.origin
+        )
 
 
-def spread_ties(signed: Array, limit: float) -> Array:
-    """Spread rounded values below `limit` evenly over the intervals that they stand for.
-
-    Columns rounded to different steps would otherwise interleave into a ragged tail.
-    """
-    spread = signed.copy()
-    for at, column in enumerate(spread.T):
-        if len(levels := np.unique(column)) in (1, len(column)):
-            continue
-        cells = np.searchsorted(levels, column)
-        tied = np.flatnonzero((np.bincount(cells)[cells] > 1) & (np.abs(column) < limit))
-        tied = tied[np.lexsort(signed[tied].T)]  # So that the order of the rows does not matter.
-        padded = np.pad(levels / 2, 1, mode="reflect", reflect_type="odd")
-        edges = padded[:-1] + padded[1:]
-        lower, upper = edges[cells[tied]], edges[cells[tied] + 1]
-        column[tied] = lower + (upper - lower) * np.random.default_rng(at).random(len(tied))
-    return spread
-
-
-def cap(signed: Array) -> float:
-    """The least distance at which a column's values pile up on their extreme, as at a limit."""
-    least = np.inf
-    for column in signed.T:
-        for side in (column, -column):
-            top = side.max()
-            piled = int((side == top).sum())
-            if top > 0 and 2 <= piled <= 0.2 * len(side):
-                rest = side[side < top]
-                if piled >= 2 * (rest == rest.max()).sum() + 1:
-                    least = min(least, top)
-    return float(least)
-
-
-def _count_outliers(radii: Array) -> int:
+def _count_outliers(tally: Tally) -> int:
     """How many of the largest distances are too far beyond the rest for any power tail."""
-    logs = np.log(radii[: min(40, int((radii > 0).sum()))])
+    window = TUNED.outlier_window
+    repeats = np.minimum(tally.rows[:window], window).astype(int)
+    logs = np.log(np.repeat(tally.values[:window], repeats)[:window])
     spacings = -np.diff(logs) * np.arange(1, len(logs))  # Exponential, under a power tail.
-    for count in range(_MOST_OUTLIERS, 0, -1):
+    for count in range(TUNED.most_outliers, 0, -1):
         rest = spacings[count:]
         if len(rest) >= 10 and np.count_nonzero(rest > TIE) >= len(rest) / 2:
             log_chance = -len(rest) * np.log1p(spacings[count - 1] / rest.sum())
-            if log_chance < np.log(1e-5):
+            if log_chance < np.log(TUNED.outlier_chance):
                 return count
     return 0
-
-
-def build_ladder(radii: Array, weights: Array, limit: float = np.inf) -> Ladder | None:
-    """Count the positive `radii`, all those from `limit` up as "at least this far".
-
-    None if they have no two distinct values. Rungs lie between the observed values, so that a
-    rounded value counts as the interval that it stands for.
-    """
-    order = np.argsort(-radii)
-    radii, weights = np.clip(radii[order], 0, limit), weights[order]
-    splits = np.flatnonzero(radii[1:] < radii[:-1] * (1 - TIE)) + 1  # Points beyond each gap.
-    if len(splits) == 0:
-        return None
-    capped = int(splits[0]) if radii[0] == limit else 0
-    outliers = 0 if capped else _count_outliers(radii)
-    wanted = _RANK_RATIO ** np.arange(np.log(len(radii)) / np.log(_RANK_RATIO) + 1)
-    wanted = np.maximum(wanted, outliers + 1 if outliers else 1)
-    at = np.unique(np.minimum(np.searchsorted(splits, np.round(wanted)), len(splits) - 1))
-    rows = splits[at]
-    above, below = radii[rows - 1], radii[rows]
-    ties = np.diff(splits, prepend=0, append=len(radii)) > 1
-    rounded = ties[at] | ties[at + 1] | (below == 0)
-    rungs = np.where(rounded, above / 2 + below / 2, np.sqrt(above) * np.sqrt(below))
-    if not capped:  # That nothing lies beyond the farthest point is evidence too.
-        farthest = float(radii[outliers])
-        beyond = min(farthest * (farthest / float(rungs[0])), 1.7e308)
-        rungs, rows = np.insert(rungs, 0, beyond), np.insert(rows, 0, outliers)
-    mass, square = (np.cumsum(np.insert(w, 0, 0))[rows] for w in (weights, weights**2))
-    # Kish's effective number of points, per unit of weight, among those that reach each step.
-    density = mass[1:] / np.maximum(square[1:], 1e-300)
-    ending, passing = np.diff(mass) * density, mass[:-1] * density
-    return Ladder(rungs, rows, mass, ending, passing, capped, outliers)

@@ -9,6 +9,7 @@ spoils Hill's estimator is thus a parameter, which is integrated out on a grid.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.optimize import minimize
@@ -16,16 +17,13 @@ from scipy.special import log_ndtr, logsumexp, ndtri
 
 from divcheck.core.samples import Array
 from divcheck.tail_estimation.counts import Ladder
+from divcheck.tail_estimation.tuning import TUNED
 
-# The speeds, and their prior weights. Centring a skewed law on its median gives it s = 1, and a
-# symmetric density is usually a smooth function of r^2.
-_SPEEDS = np.array([0.25, 0.35, 0.5, 0.7, 1.0, 1.2, 1.45, 1.7, 2.0, 2.5, 3.0, 4.0])[:, None]
-_SKEWED = np.array([0.3, 1.0, 2.0, 1.0, 5.0, 1.0, 1.0, 1.0, 1.0, 0.5, 0.5, 0.3])[:, None]
-_SYMMETRIC = np.array([0.03, 0.03, 0.1, 0.1, 0.3, 0.1, 0.3, 1.0, 4.0, 0.5, 0.2, 0.1])[:, None]
-# No method can tell an index from one that drifts arbitrarily slowly. Speeds under 1 lose weight
-# once the second-order parameter, -s/a, is nearer to 0 than this.
-_SLOW = 0.45
+_SPEEDS, _SKEWED, _SYMMETRIC = (
+    np.array(values)[:, None] for values in (TUNED.speeds, TUNED.skewed, TUNED.symmetric)
+)
 _COARSE = np.linspace(np.log(1e-5), np.log(30), 32)  # ln g
+_NUDGE = 1e-8
 _NO_G = np.array([[-100.0]])
 _FINE = np.linspace(0, 1, 40)
 _SCORES = ndtri((np.arange(9) + 0.5) / 9)
@@ -43,7 +41,7 @@ class Fit:
     information: Array  # About the logarithm of the index.
     hazards: Array  # -ln P(pass), for each step of the ladder.
 
-    @property
+    @cached_property
     def deviance(self) -> float:
         return float(self.deviances.min())
 
@@ -54,7 +52,8 @@ class Fit:
     @property
     def power_deviance(self) -> float:
         """The least deviance of a power tail that settles at a speed that could be seen."""
-        return float(self.deviances[(_SPEEDS >= 1) | (_SLOW * self.indices <= _SPEEDS)].min())
+        visible = (_SPEEDS >= 1) | (TUNED.slow * self.indices <= _SPEEDS)
+        return float(self.deviances[visible].min())
 
     @property
     def dispersion(self) -> float:
@@ -66,7 +65,8 @@ class Fit:
     def evidence(self) -> Array:
         """The log-likelihood of each grid cell, with a prior on g that peaks at Pareto's 1."""
         # On few points a firm prior would outweigh the data, and pull towards heavy tails.
-        firmness = min(0.3 + self.ladder.count / 1300, 2)
+        least, scale, most = TUNED.firmness
+        firmness = min(least + self.ladder.count / scale, most)
         prior = np.where(self.log_g < 0, firmness * self.log_g, -self.log_g)
         cell = np.gradient(self.log_g, axis=1)
         return np.asarray(-self.deviances / (2 * self.dispersion) + prior + np.log(cell))
@@ -84,8 +84,8 @@ def deviance(ladder: Ladder, hazards: Array) -> Array:
 def _evaluate(ladder: Ladder, log_g: Array) -> Fit:
     powers = _SPEEDS[..., None] * ladder.log_ratios
     # ln(1 + g (e^p - 1)), in a form that cannot overflow.
-    log_excess = powers + np.log(np.maximum(-np.expm1(-powers), 1e-300))
-    curve = np.logaddexp(0, log_g[..., None] + log_excess)
+    logs = log_g[..., None] + (powers + np.log(np.maximum(-np.expm1(-powers), 1e-300)))
+    curve = np.maximum(logs, 0) + np.log1p(np.exp(-np.abs(logs)))  # Quicker than logaddexp.
     steps = np.maximum(-np.diff(curve) / _SPEEDS[..., None], 1e-100)
     ending, exposure = ladder.ending, steps @ ladder.passing
     index = ending.sum() / (exposure + steps @ ending / 2)
@@ -119,11 +119,11 @@ def light_deviance(ladder: Ladder, least_speed: float = 1.0) -> float:
 def speed_prior(wide: Fit, symmetric: bool) -> Array:
     """Log weights of the speeds, with a hint from a fit that reaches further into the bulk."""
     hint = logsumexp(wide.evidence, axis=1, keepdims=True)
-    hint -= hint.max()
+    hint = np.maximum(hint - hint.max(), -TUNED.strongest_hint)
     if symmetric:
-        return np.asarray(np.log(_SYMMETRIC) + 0.7 * np.maximum(hint, -10))
-    trust = 0.4 if wide.ladder.origin else 0.1  # About the median, a skewed bulk misleads.
-    return np.asarray(np.log(_SKEWED) + trust * np.maximum(hint, -10))
+        return np.asarray(np.log(_SYMMETRIC) + TUNED.hint_if_symmetric * hint)
+    trust = TUNED.hint_from_floor if wide.ladder.origin else TUNED.hint_from_median
+    return np.asarray(np.log(_SKEWED) + trust * hint)
 
 
 def index_quantiles(
@@ -132,8 +132,8 @@ def index_quantiles(
     """Quantiles of the index in the mixture of these fits' posteriors."""
     logs, masses = [], []
     for fit, share in zip(fits, shares, strict=True):
-        slowness = np.minimum(np.log(_SPEEDS / fit.indices / _SLOW), 0) * (_SPEEDS < 1)
-        weight = fit.evidence + prior + 3 * slowness
+        slowness = np.minimum(np.log(_SPEEDS / fit.indices / TUNED.slow), 0) * (_SPEEDS < 1)
+        weight = fit.evidence + prior + TUNED.slow_penalty * slowness
         mass = np.exp(weight - logsumexp(weight))
         kept = mass > 1e-6
         error = np.sqrt(fit.dispersion / np.maximum(fit.information[kept], 0.1))[:, None]
@@ -155,14 +155,18 @@ def lognormal_deviance(fit: Fit, sources: int) -> float:
     excess = np.expm1(np.minimum(ladder.log_ratios, 600))
     local_index = fit.best_hazards[-1] / np.log1p(excess[-2])
 
-    def loss(parameters: Array) -> float:
-        log_slope, log_shift, level = parameters
+    nudges = np.vstack([np.zeros(3), _NUDGE * np.eye(3)])
+
+    def loss(parameters: Array) -> tuple[float, Array]:
+        """The deviance and its gradient, from four points at the price of one."""
+        log_slope, log_shift, level = (parameters + nudges).T[..., None]
         hazard = np.exp(-(level**2) / 2 - log_ndtr(-level)) / np.sqrt(2 * np.pi)
         scale = local_index * np.exp(log_slope - log_shift) / hazard
         scores = level + scale * np.log1p(np.exp(log_shift) * excess)
-        return float(deviance(ladder, np.diff(log_ndtr(-scores))))
+        values = deviance(ladder, np.diff(log_ndtr(-scores)))
+        return values[0], (values[1:] - values[0]) / _NUDGE
 
-    share = min(ladder.shares[-1], 0.6)
-    levels = -ndtri(1.3 * share), -ndtri(max(share / sources / 1.3, 1e-300))
-    bounds = [(-3, 3), (-6, 6), levels]
-    return float(minimize(loss, [0, 0, np.mean(levels)], method="L-BFGS-B", bounds=bounds).fun)
+    share, slack = min(ladder.shares[-1], 0.6), TUNED.lognormal_slack
+    levels = -ndtri(slack * share), -ndtri(max(share / sources / slack, 1e-300))
+    start, bounds = [0, 0, np.mean(levels)], [(-3, 3), (-6, 6), levels]
+    return float(minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).fun)
