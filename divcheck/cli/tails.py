@@ -5,21 +5,22 @@ from typing import TYPE_CHECKING
 import click
 
 from divcheck.cli.files import TABLE, load, reading_options
-from divcheck.cli.output import echo_json, json_option
+from divcheck.cli.output import echo_json, json_option, output_option
 
 if TYPE_CHECKING:
-    from divcheck.io import ReadOptions, Table
+    from divcheck.io import ReadOptions
     from divcheck.tail_estimation.index import TailIndex
-
-_MOST_COLUMNS = 12
 
 
 @click.command()
 @click.argument("file", type=TABLE)
-@click.option("--plot", type=click.Path(dir_okay=False), help="Save Hill and survival plots here.")
+@click.option("--counts", is_flag=True, help="The weights count repeated rows.")
+@output_option("--plot", kind="figure", help="Save Hill and survival plots here.")
 @json_option
 @reading_options
-def command(file: str, plot: str | None, as_json: bool, reading: "ReadOptions") -> None:
+def command(
+    file: str, counts: bool, plot: str | None, as_json: bool, reading: "ReadOptions"
+) -> None:
     """Estimate the tail index of the points in FILE, with a 95% interval.
 
     The index a is that of P(distance from the median > r) ~ r^-a: the smaller, the heavier the
@@ -27,50 +28,47 @@ def command(file: str, plot: str | None, as_json: bool, reading: "ReadOptions") 
     """
     from divcheck.tail_estimation.index import tail_index
 
+    if counts and reading.weights is None:
+        raise ValueError("--counts needs --weights NAME, the column that holds the counts.")
     (table,) = load([file], reading)
     try:
-        result = tail_index(table.points, table.weights)
+        result = tail_index(table.points, table.weights, counts=counts, missing=())
     except ValueError as error:
         raise ValueError(f"{table.source}: {error}") from None
-    columns = _by_column(table)
-    if plot:
-        _plot(table, result, plot)
+    n, d = table.points.shape
+    n = int(table.weights.sum()) if counts and table.weights is not None else n
+    named = zip(table.columns, result.columns, strict=False)  # A wide table has none.
+    columns = [(name, part) for name, part in named if part]
     if as_json:
-        n, d = table.points.shape
         parts = [{"name": name, **part.to_dict()} for name, part in columns]
         echo_json({**result.to_dict(), "n": n, "d": d, "columns": parts, "notes": table.notes})
     else:
-        click.echo("\n".join(_lines(table, result, columns)))
+        click.echo("\n".join(_lines(result, columns, n, d)))
+    if plot:
+        from divcheck.plots import hill, style
 
-
-def _by_column(table: "Table") -> list[tuple[str, "TailIndex"]]:
-    """Each varying column's own tail, if there are a few columns."""
-    from divcheck.tail_estimation.index import tail_index
-
-    if not 1 < len(table.columns) <= _MOST_COLUMNS:
-        return []
-    present = table.points if table.weights is None else table.points[table.weights > 0]
-    return [
-        (name, tail_index(table.points[:, at], table.weights))
-        for at, name in enumerate(table.columns)
-        if present[:, at].min() < present[:, at].max()
-    ]
+        title = f"{click.format_filename(table.source, shorten=True)}: {result}"
+        figure = hill.tail_figure(table.points, table.weights, result, counts=counts, title=title)
+        style.save(figure, plot)
 
 
 def _lines(
-    table: "Table", result: "TailIndex", columns: list[tuple[str, "TailIndex"]]
+    result: "TailIndex", columns: list[tuple[str, "TailIndex"]], n: int, d: int
 ) -> list[str]:
-    n, d = table.points.shape
     parts = [("left side", result.left), ("right side", result.right)] if d == 1 else columns
     width = max((len(name) for name, _ in parts), default=0)
     lines = [f"Tail: {result}.", *(f"  {name:{width}}  {part}" for name, part in parts), ""]
     if result.points:
         beyond = f", more than {result.threshold:.3g} from the median" if d == 1 else ""
         lines.append(f"Fitted to the farthest {result.points:,} of {n:,} points{beyond}.")
-    if result.capped:
-        lines.append(
-            f"{result.capped:,} sit at a cap; the index is that of the values before capping."
-        )
+    for name, part in columns or [("", result)]:
+        if part.capped:
+            places = "; ".join(f"{limit:,.12g}" for limit in part.limits)
+            where = f"at a limit ({places})" if places else "at a limit"
+            of = f" of {name}" if name else ""
+            lines.append(
+                f"{part.capped:,} values{of} sit {where}; the index is that before capping."
+            )
     if result.outliers:
         lines.append(f"Outliers too far out for any such tail, and not fitted: {result.outliers}.")
     return lines + _meaning(result, d)
@@ -88,15 +86,3 @@ def _meaning(result: "TailIndex", d: int) -> list[str]:
     if result.index < float("inf"):
         lines.append(f"Density exponent (index + {d}): {result.index + d:.2f}.")
     return lines
-
-
-def _plot(table: "Table", result: "TailIndex", path: str) -> None:
-    from matplotlib.figure import Figure
-
-    from divcheck.plots import hill, style
-
-    figure = Figure(figsize=(10, 4), layout="constrained")
-    for ax, draw in zip(figure.subplots(1, 2), (hill.plot_hill, hill.plot_survival), strict=True):
-        draw(table.points, table.weights, estimate=result, ax=ax)
-    figure.suptitle(style.literal(f"{click.format_filename(table.source, shorten=True)}: {result}"))
-    style.save(figure, path)

@@ -2,6 +2,7 @@
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from numpy.typing import ArrayLike
 
@@ -26,10 +27,19 @@ def _thinned(count: int) -> np.ndarray:
     return np.unique(ranks - 1)[:count]
 
 
-def hill_curve(x: ArrayLike, weights: ArrayLike | None = None) -> tuple[np.ndarray, Array]:
+def _rows(mass: Array, weights: ArrayLike | None, counts: bool) -> np.ndarray:
+    """The number of rows up to and including each ranked point."""
+    if counts and weights is not None:
+        return np.asarray(np.rint(np.cumsum(mass) * np.sum(weights)).astype(np.int64))
+    return np.arange(1, len(mass) + 1)
+
+
+def hill_curve(
+    x: ArrayLike, weights: ArrayLike | None = None, *, counts: bool = False
+) -> tuple[np.ndarray, Array]:
     """Numbers k of farthest points, and Hill's estimate 1 / mean(ln(r_i / r_(k+1))) for each.
 
-    A threshold within a tie has no meaning, so those k are left out.
+    `x`, `weights` and `counts` are as in `tail_index`. A threshold within a tie has no meaning, so those k are left out.
 
     >>> k, index = hill_curve([0.0] * 20 + [np.e**j for j in range(8)])
     >>> k, index.round(3)
@@ -37,15 +47,16 @@ def hill_curve(x: ArrayLike, weights: ArrayLike | None = None) -> tuple[np.ndarr
     """
     radii, mass = _ranked(x, weights)
     logs = np.log(radii)
-    k = np.flatnonzero(np.diff(logs) < -TIE) + 1
-    k = k[k >= _FEWEST]
-    return k, 1 / (np.cumsum(mass * logs)[k - 1] / np.cumsum(mass)[k - 1] - logs[k])
+    rows = _rows(mass, weights, counts)
+    last = np.flatnonzero((np.diff(logs) < -TIE) & (rows[:-1] >= _FEWEST))
+    return rows[last], 1 / (np.cumsum(mass * logs)[last] / np.cumsum(mass)[last] - logs[last + 1])
 
 
 def plot_hill(
     x: ArrayLike,
     weights: ArrayLike | None = None,
     *,
+    counts: bool = False,
     estimate: TailIndex | None = None,
     ax: Axes | None = None,
     label: str | None = None,
@@ -53,11 +64,13 @@ def plot_hill(
 ) -> Axes:
     """Hill's estimate against the number of points used; a power tail makes it level off leftwards.
 
-    `estimate` adds an index and its interval, over the points that it used.
+    `x`, `weights` and `counts` are as in `tail_index`. `estimate` adds an index and its interval,
+    over the points that it used. The curve is drawn on `ax`, with this `label` and `color`.
     """
     ax = style.axes(ax)
-    k, index = hill_curve(x, weights)
-    shown = _thinned(int(np.count_nonzero(k <= max(len(np.asarray(x)) / 2, 2 * _FEWEST))))
+    k, index = hill_curve(x, weights, counts=counts)
+    total = np.sum(weights) if counts and weights is not None else len(np.asarray(x))
+    shown = _thinned(int(np.count_nonzero(k <= max(total / 2, 2 * _FEWEST))))
     ax.plot(k[shown], index[shown], color=color, label=style.literal(label or "Hill's estimate"))
     if estimate is not None and np.isfinite(estimate.index):
         span = min(_FEWEST, estimate.points), estimate.points
@@ -81,6 +94,7 @@ def plot_survival(
     x: ArrayLike,
     weights: ArrayLike | None = None,
     *,
+    counts: bool = False,
     estimate: TailIndex | None = None,
     ax: Axes | None = None,
     label: str | None = None,
@@ -88,7 +102,8 @@ def plot_survival(
 ) -> Axes:
     """The share of points at or beyond each distance, on axes that make a power tail straight.
 
-    `estimate` adds a line with the slope of its index, through the far tail.
+    `x`, `weights` and `counts` are as in `tail_index`. `estimate` adds a line with the slope of its
+    index, through the far tail. The curve is drawn on `ax`, with this `label` and `color`.
     """
     ax = style.axes(ax)
     radii, mass = _ranked(x, weights)
@@ -98,7 +113,10 @@ def plot_survival(
     name = style.literal(label or "Sample")
     ax.plot(radii[shown], share[shown], ".-", color=color, markersize=3, linewidth=0.8, label=name)
     if estimate is not None and np.isfinite(estimate.index):
-        anchor = min(int(np.searchsorted(last_of_tie, estimate.points**0.6)), len(radii) - 1)
+        rows = _rows(mass, weights, counts)[last_of_tie]
+        anchor = min(
+            int(np.searchsorted(rows, estimate.capped + estimate.points**0.6)), len(radii) - 1
+        )
         levels = np.array([share[0], min(10 * share[anchor], 1)])
         reach = radii[anchor] * (share[anchor] / levels) ** (1 / estimate.index)
         name = f"Slope −{estimate.index:.2f}"
@@ -109,3 +127,14 @@ def plot_survival(
     ax.xaxis.set_minor_formatter(NullFormatter())
     ax.legend(frameon=False)
     return ax
+
+
+def tail_figure(
+    x: ArrayLike, weights: ArrayLike | None, estimate: TailIndex, *, counts: bool, title: str
+) -> Figure:
+    """Both views of `x`, with its `weights` or `counts` and its `estimate`, under a `title`."""
+    figure = Figure(figsize=(10, 4), layout="constrained")
+    for ax, draw in zip(figure.subplots(1, 2), (plot_hill, plot_survival), strict=True):
+        draw(x, weights, counts=counts, estimate=estimate, ax=ax)
+    figure.suptitle(style.literal(title))
+    return figure

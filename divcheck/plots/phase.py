@@ -65,12 +65,11 @@ class _IndexAxis(NamedTuple):
         centres = (np.arange(_PIXELS) + 0.5) * self.edge / _PIXELS
         return centres[centres < self.end], centres[centres >= self.end]
 
-    def place(self, tail: tails.Tail) -> tuple[float, float, float]:
-        """Where the low end, the marker and the high end of an index go."""
+    def place(self, tail: tails.Tail) -> tuple[float, float]:
+        """Where the low end and the high end of an index go."""
         low, high = map(float, profiles.index(tail))
         strip = (self.end + self.edge) / 2
-        middle = (low + high) / 2 if high < math.inf else strip
-        return self.d + min(low, strip), self.d + middle, self.d + min(high, strip)
+        return self.d + min(low, strip), self.d + min(high, strip)
 
     def label(self, ax: Axes, which: str, symbol: str, name: str) -> None:
         axis, rule = (ax.xaxis, ax.axvline) if which == "x" else (ax.yaxis, ax.axhline)
@@ -127,12 +126,15 @@ def _paint(ax: Axes, phases: Array, extent: tuple[float, float, float, float]) -
 
 
 def _mark(ax: Axes, x: tuple[float, ...], y: tuple[float, ...], label: str) -> None:
-    """A point, in the box of its intervals."""
-    box = Rectangle((x[0], y[0]), x[2] - x[0], y[2] - y[0], color="black", alpha=0.12, linewidth=0)
-    ax.add_patch(box)
-    across, up = ([[mid - low], [high - mid]] for low, mid, high in (x, y))
-    ax.errorbar(x[1], y[1], up, across, fmt="o", color="black", capsize=3, markersize=5)
-    ax.annotate(label, (x[1], y[1]), (-6, 6), textcoords="offset points", ha="right", size="small")
+    """A point if both indices are known, and otherwise the box of their intervals.
+
+    A box gets no point: its middle is not the estimate, least of all where it is open above.
+    """
+    corner, width, height = (x[0], y[0]), x[1] - x[0], y[1] - y[0]
+    ax.add_patch(Rectangle(corner, width, height, facecolor="#0002", edgecolor="black", lw=1.5))
+    if width == height == 0:
+        ax.plot(*corner, "o", color="black", markersize=5)
+    ax.annotate(label, corner, (4, 4), textcoords="offset points", size="small")
 
 
 def _title(ax: Axes, problem: Problem, status: str) -> None:
@@ -221,7 +223,7 @@ def plot_alpha(
     ]
     ax = style.axes(ax, (6, 5))
     _paint(ax, np.vstack(blocks), (0, widest, up.d, up.d + up.edge))
-    _mark(ax, (alpha,) * 3, up.place(problem.first), "")
+    _mark(ax, (alpha, alpha), up.place(problem.first), "")
     up.label(ax, "y", "β₁", problem.names[0])
     ax.set_xlabel("α")
     _title(ax, problem, finiteness(divergence, p, q, **given).status)

@@ -36,6 +36,7 @@ def test_a_light_tail_is_drawn_in_its_own_phase(ax):
     plot_phase(dc.W2Proximal(1), Power(1), GAUSSIAN, d=3, ax=ax)
     assert phase_at(ax, *ax.patches[0].get_xy()) == "infinite"
     assert phase_at(ax, 4, 9) == "finite, not estimable"
+    assert phase_at(ax, 4.9, 3.5) == "finite"
 
 
 def test_the_plane_of_alpha_leaves_open_what_the_interval_does(ax):

@@ -16,6 +16,7 @@ RULES = [
     *theorems.ENVELOPE,
     *estimability.PROXIMAL,
     *estimability.ENVELOPE,
+    *estimability.EXPECTATION,
     *rates.RULES,
     *bounds.RULES,
 ]

@@ -139,6 +139,18 @@ def test_the_sample_value_settles_exactly_when_estimable(divergence, nu):
     assert estimability(divergence, t(nu), t(nu)).status == expected
 
 
+@pytest.mark.parametrize(("a", "b"), [(1, 0.5), (0.8, 0.3), (0.5, 0.4), (0.7, 0.7)])
+def test_a_heavier_target_restores_convergence_up_to_the_boundary(a, b):
+    truth, rng = dc.integrate(W1(2), t(a), t(b)).value, np.random.default_rng(0)
+
+    def error(n):
+        pairs = ((t(a).sample(n, rng), t(b).sample(n, rng)) for _ in range(21))
+        return np.median([abs(dc.estimate(W1(2), x, y, rtol=1e-3).value - truth) for x, y in pairs])
+
+    expected = "estimable" if error(5000) < error(50) / 2 else "not estimable"
+    assert estimability(W1(2), t(a), t(b)).status == expected
+
+
 @pytest.mark.parametrize("d", [1, 3])
 def test_the_error_falls_at_the_proved_rate(d):
     law = t(5, d)

@@ -84,8 +84,27 @@ def test_the_set_with_a_rate():
         (MMD, Unknown(), "estimable"),
     ],
 )
-def test_estimability_depends_on_the_first_law_alone(divergence, p, status):
-    assert {estimability(divergence, p, q).status for q in (Bounded(), Power(0.1))} == {status}
+def test_estimability_against_a_light_target(divergence, p, status):
+    assert {estimability(divergence, p, q).status for q in (Bounded(), Power(9))} == {status}
+
+
+@pytest.mark.parametrize(
+    ("divergence", "p", "q", "d", "status"),
+    [
+        (W1(2), Power(1), Power(1 - STEP), 3, "estimable"),
+        (W1(2), Power(0.8), Power(0.6), 1, "not estimable"),
+        (W1(2), Power(0.8), Power(0.59), 1, "estimable"),
+        (W1(2), Power(0.8), Power(0.59), 2, "not estimable"),
+        (W2(1), Power(1.5), Power(1.2), 1, "estimable"),
+        (W1(2), Sides(Bounded(), Power(1)), Sides(Bounded(), Power(0.5)), 1, "estimable"),
+        (W1(2), Power(1), Sides(Bounded(), Power(0.5)), 1, "unknown"),
+        (W1(2), Estimated(0.9, 1), Estimated(0.2, 0.3), 1, "unknown"),
+    ],
+)
+def test_an_infinite_expectation_is_not_inconsistency(divergence, p, q, d, status):
+    verdict = estimability(divergence, p, q, d=d)
+    assert verdict.status == status
+    assert "expectation" in verdict.reason
 
 
 def test_equal_cauchy_laws_are_finite_but_not_estimable():

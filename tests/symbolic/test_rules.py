@@ -18,6 +18,7 @@ from divcheck.symbolic.rules import truth
 GRID = {
     "alpha": [2, 1, F(1, 2)],
     "p": [1, 2],
+    "d": [1, 2],
     "a": [1, F(1, 2), 2, 3],
     "b": [2, 1, 4, 5, F(1, 2), inf],
     "sigma": [2, 1, 4, 5, inf],
@@ -69,6 +70,11 @@ def no_moment(v):
 
 def both_moments(v):
     return moment(v.p, v.a, v.k1) and moment(v.p, v.b, v.k2)
+
+
+def stray_cost(v):
+    """The power of n in (the gap between Q's points around P's farthest)^p / n."""
+    return v.p * (1 / F(v.a) - (1 - v.b / F(v.a)) / v.d) - 1
 
 
 def with_sum(statement):
@@ -153,6 +159,16 @@ BOOKS = {
         [
             ("E6", lambda v: v.alpha < 1),
             ("E3", lambda v: v.alpha >= 1 and not no_moment(v)),
+            ("E8", lambda v: v.alpha >= 1 and v.a <= v.p and stray_cost(v) < 0),
+            ("E5", lambda v: v.alpha >= 1 and v.a <= min(v.p, v.b)),
+            ("E5", lambda v: v.alpha >= 1 and v.a <= v.p and stray_cost(v) >= 0),
+            ("E5", lambda v: v.alpha >= 1 and v.a < min(v.p, v.b)),
+        ],
+    ),
+    "expectation": (
+        estimability.EXPECTATION,
+        [
+            ("E4", lambda v: v.alpha < 1 or both_moments(v)),
             ("E4", lambda v: v.alpha >= 1 and no_moment(v)),
         ],
     ),

@@ -72,7 +72,12 @@ def test_intervals_cover_in_small_samples(n):
 
 @pytest.mark.parametrize("nu", [3, 4, 5])
 def test_moderate_student_tails_keep_their_index(nu):
-    assert all(result.index < 2 * nu for result in estimates(lambda r: r.standard_t(nu, 10_000), 5))
+    results = estimates(lambda r: r.standard_t(nu, 10_000), 7)
+    indices = np.array([result.index for result in results])
+    assert covered(results, nu) >= 6
+    assert np.abs(indices / nu - 1).max() < 0.3
+    assert np.median(indices) == pytest.approx(nu, rel=0.12)  # Hill's is a quarter too low at 5.
+    assert np.median([result.low for result in results]) > 0.7 * nu
 
 
 @pytest.mark.parametrize("shape", [(100, 1), (5000, 1), (400, 2), (3000, 30)])
@@ -163,7 +168,8 @@ def test_extreme_inputs_give_ordered_bounds_without_warnings():
         for weights in (None, 10.0 ** rng.integers(-200, 1, 50)):
             result = dc.tail_index(x, weights)
             assert 0 <= result.tail.low <= result.index <= result.tail.high
-            assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["low"] == result.low
+            low = json.loads(json.dumps(result.to_dict(), allow_nan=False))["low"]
+            assert low == (None if result.low == math.inf else result.low)
 
 
 @pytest.mark.parametrize(
