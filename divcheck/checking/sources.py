@@ -50,7 +50,7 @@ class Side:
     def index(self) -> TailIndex:
         if self.constant:  # A collapsed model is a result, not an error.
             return TailIndex(index=math.inf, low=math.inf, high=math.inf)
-        return tail_index(self.points, self.weights)
+        return tail_index(self.points, self.weights, missing=())
 
     @property
     def tail(self) -> tails.Tail:

@@ -43,7 +43,7 @@ def command(
     """Compute D(X || Y) on the points as they are, neither rescaled nor clipped."""
     p, q = load([x, y], reading)
 
-    from divcheck.checking.summary import bracket_text
+    from divcheck.core.bracket import bracket_text
     from divcheck.estimation.bias import debiasing as bias
     from divcheck.estimation.estimate import estimate
 

@@ -39,14 +39,16 @@ def _sizes(text: str) -> list[int]:
 @click.option(
     "--estimator",
     "estimators",
-    type=click.Choice(["plug-in", "clipped"]),
+    type=click.Choice(["plug-in", "clipped", "debiased", "wasserstein"]),
     multiple=True,
-    help="[default: both; mmd: plug-in]",
+    help="[default: plug-in and clipped; mmd: plug-in]",
 )
-@click.option(
-    "--statistic", type=click.Choice(["mean", "median"]), help="[default: mean if finite]"
-)
+@click.option("--statistic", type=click.Choice(["mean", "median"]), help="[default: by the tails]")
 @click.option("--truth", type=float, help="The population value, if you know it.")
+@click.option(
+    "--intrinsic-dim", type=int, help="For the yardstick.  [default: what the points span]"
+)
+@click.option("--yardstick", metavar="E", help="Compare with n^-E.  [default: the divergence's]")
 @click.option("--error", type=float, help="Also give the size that this error needs.")
 @click.option("--rtol", type=float, default=1e-6, show_default=True, help="Solver tolerance.")
 @click.option("--jobs", type=int, help="Threads.  [default: one a core]")
@@ -111,10 +113,6 @@ def _save(study: "RateStudy", table: str | None, plot: str | None) -> None:
         with replacing(table) as file:
             study.table.to_csv(file, index=False)
     if plot:
-        from matplotlib.figure import Figure
-
         from divcheck.plots import rates, style
 
-        figure = Figure(figsize=(6, 4), layout="constrained")
-        rates.plot_rates(study, figure.subplots())
-        style.save(figure, plot)
+        style.save(rates.rates_figure(study), plot)

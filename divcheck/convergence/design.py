@@ -7,13 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from divcheck.convergence import sources
-from divcheck.convergence.sources import Draw, LawOrRows, Rows
+from divcheck.convergence.estimators import Estimator, Estimators, Reading, as_estimators
+from divcheck.convergence.sources import LawOrRows, Rows
 from divcheck.core.arguments import real, whole
-from divcheck.divergences import Regularised
-from divcheck.estimation.clipping import clip
-from divcheck.estimation.estimate import bracket
+from divcheck.divergences import Divergence
 
-PLUG_IN, CLIPPED = ESTIMATORS = ("plug-in", "clipped")
 VARIED = ("both", "m", "n")
 SHRINK = 4  # A change is measured from the first quarter of a sample to all of it.
 _DEFAULT_SIZES = (125, 250, 500, 1000, 2000)
@@ -27,31 +25,26 @@ class Task(NamedTuple):
     replicate: int
 
 
-class Reading(NamedTuple):
-    """One estimator on one pair of samples. `quarter` is its value on a quarter of the rows."""
-
-    lower: float
-    upper: float
-    quarter: float | None
-    radius: float | None
-
-
 Readings = dict[str, Reading]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Design:
-    divergence: Regularised
+    divergence: Divergence
     p: LawOrRows
     q: LawOrRows
     sizes: tuple[int, ...]
     replicates: int
     vary: str
     fixed: int | None
-    estimators: tuple[str, ...]
+    estimators: dict[str, Estimator]
     rtol: float
     seed: int
     changes: bool = False
+
+    @property
+    def sources(self) -> tuple[LawOrRows, LawOrRows]:
+        return self.p, self.q
 
     def counts(self, size: int) -> tuple[int, int]:
         """The sizes m and n of the two samples."""
@@ -67,7 +60,7 @@ class Design:
         """What a store must agree on, as JSON data in which 1 and 1.0 are the same."""
         plain = ("replicates", "vary", "fixed", "rtol", "seed", "changes")
         return {
-            "divergence": self.divergence.identity,
+            "divergence": getattr(self.divergence, "identity", repr(self.divergence)),
             "p": sources.identity(self.p),
             "q": sources.identity(self.q),
             "sizes": list(self.sizes),
@@ -75,27 +68,33 @@ class Design:
             **{name: getattr(self, name) for name in plain},
         }
 
-    def run(self, task: Task) -> Readings:
+    def first_draws(self) -> list[float]:
+        """A few numbers that tell a sampler from another of its name; none if it ignores `rng`."""
+        laws = [source for source in self.sources if not isinstance(source, Rows)]
+        once, again = (
+            [float(x) for law in laws for x in law.sample(8, np.random.default_rng(0)).flat[:8]]
+            for _ in range(2)
+        )
+        return once if once == again and np.isfinite(once).all() else []
+
+    def run(self, task: Task, names: Iterable[str]) -> Readings:
         """One replicate. Its points depend on the seed and the task alone, wherever it runs."""
-        rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=task))
-        x, y = sources.draw_pair(self.p, self.q, *self.counts(task.size), rng)
+
+        def stream(*branch: int) -> np.random.Generator:
+            key = (*task, *branch)
+            return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=key))
+
+        x, y = sources.draw_pair(self.p, self.q, *self.counts(task.size), stream())
         m, n = self.counts(task.size // SHRINK)
         readings = {}
-        for estimator in self.estimators:
-            reading = self._read(estimator, x, y)
+        for name in names:
+            read = self.estimators[name].read
+            reading = read(x, y, self.rtol, stream(1))
             if self.changes:
-                lower, upper, *_ = self._read(estimator, x.part(0, m), y.part(0, n))
+                lower, upper, *_ = read(x.part(0, m), y.part(0, n), self.rtol, stream(1))
                 reading = reading._replace(quarter=(lower + upper) / 2)
-            readings[estimator] = reading
+            readings[name] = reading
         return readings
-
-    def _read(self, estimator: str, x: Draw, y: Draw) -> Reading:
-        weights: dict[str, Any] = {"x_weights": x.weights, "y_weights": y.weights}
-        a, b, radius = x.points, y.points, None
-        if estimator == CLIPPED:
-            a, b, _, radius, _ = clip(a, b, **weights)
-        lower, upper = bracket(self.divergence, a, b, rtol=self.rtol, **weights)
-        return Reading(float(lower), float(upper), None, radius)
 
 
 def _available(p: LawOrRows, q: LawOrRows) -> tuple[int, int]:
@@ -119,15 +118,6 @@ def _sizes(sizes: Iterable[int] | None, most: int) -> tuple[int, ...]:
     return chosen
 
 
-def _estimators(names: str | Iterable[str] | None, divergence: Regularised) -> tuple[str, ...]:
-    if names is None:  # A bounded kernel already limits what a far point can do.
-        return ESTIMATORS if divergence.cost_power else (PLUG_IN,)
-    chosen = (names,) if isinstance(names, str) else tuple(dict.fromkeys(names))
-    if not chosen or not set(chosen) <= set(ESTIMATORS):
-        raise ValueError(f"estimators must be among {ESTIMATORS}, got {chosen}.")
-    return chosen
-
-
 def _require_within(design: Design, available: tuple[int, int]) -> None:
     for source, need, most in zip(
         (design.p, design.q), design.counts(design.sizes[-1]), available, strict=True
@@ -142,19 +132,18 @@ def _require_within(design: Design, available: tuple[int, int]) -> None:
         raise ValueError(f"A study takes at most {_MOST_TASKS:,} replicates over all its sizes.")
 
 
-def _with_one_width(design: Design, available: tuple[int, int]) -> Design:
+def _with_one_width(design: Design, available: tuple[int, int]) -> Divergence:
     """Fix a median kernel width from a pilot sample: all replicates must estimate one value."""
     if design.divergence.cost_power:
-        return design
+        return design.divergence
     rows, rng = min(_PILOT_ROWS, *available), np.random.default_rng(design.seed)
     x, y = sources.draw_pair(design.p, design.q, rows, rows, rng)
     weights = np.concatenate([np.ones(rows) if w is None else w / w.mean() for _, w in (x, y)])
-    fitted = design.divergence.fitted(np.vstack([x.points, y.points]), weights)
-    return replace(design, divergence=fitted)
+    return design.divergence.fitted(np.vstack([x.points, y.points]), weights)
 
 
 def plan(
-    divergence: Regularised,
+    divergence: Divergence,
     p: Any,
     q: Any,
     *,
@@ -162,12 +151,12 @@ def plan(
     replicates: int,
     vary: str,
     fixed: int | None,
-    estimators: str | Iterable[str] | None,
+    estimators: Estimators | None,
     rtol: float,
     seed: int,
 ) -> Design:
     """Check the arguments of `rate_study`, and fill in its defaults."""
-    if not isinstance(divergence, Regularised):
+    if not isinstance(divergence, Divergence):
         raise ValueError(f"Expected a divergence such as dc.W1Proximal(), got {divergence!r}.")
     if vary not in VARIED:
         raise ValueError(f"vary must be one of {VARIED}, got {vary!r}.")
@@ -187,9 +176,10 @@ def plan(
         replicates=whole(replicates, "replicates", least=2),
         vary=vary,
         fixed=fixed,
-        estimators=_estimators(estimators, divergence),
-        rtol=real(rtol, "rtol", above=0),
+        estimators={},
+        rtol=real(rtol, "rtol", above=0, below=1),
         seed=seed,
     )
     _require_within(design, available)
-    return _with_one_width(design, available)
+    divergence = _with_one_width(design, available)
+    return replace(design, divergence=divergence, estimators=as_estimators(estimators, divergence))

@@ -1,12 +1,14 @@
-"""Fit a power law to errors over sizes, and compare it with the theorem's rate."""
+"""Fit a power law to errors over sizes, and compare it with a yardstick."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
+from divcheck.convergence.yardstick import Bound
 from divcheck.core.samples import Array
 
 CONSISTENT, SLOWER, NOISY = (
@@ -19,24 +21,6 @@ STATISTICS: dict[str, Any] = {"mean": np.mean, "median": np.median}
 _RESAMPLES = 1000
 _FEWEST = 5  # With fewer replicates the spread itself is too uncertain for a conclusion.
 _RESOLVED = 5  # Errors must be this many times the width of the brackets.
-
-
-@dataclass(frozen=True)
-class Bound:
-    """The theorem's r(n): n^(-1/2) for d = 1, n^(-1/2) ln n for d = 2, and n^(-1/d) above."""
-
-    d: int
-
-    @property
-    def formula(self) -> str:
-        return f"n^(-1/{max(self.d, 2)})" + " ln n" * (self.d == 2)
-
-    def __call__(self, sizes: Array) -> Array:
-        return np.asarray(sizes ** (-1 / max(self.d, 2)) * np.log(sizes) ** (self.d == 2))
-
-    def slope(self, sizes: Array) -> float:
-        """The slope that a fit to r(n) itself has over these sizes."""
-        return float(np.polyfit(np.log(sizes), np.log(self(sizes)), 1)[0])
 
 
 class SampleSize(NamedTuple):
@@ -75,6 +59,8 @@ class Fit:
 
     sizes: Array = field(repr=False)
     errors: Array = field(repr=False)
+    quartiles: Array = field(repr=False)
+    bound: Bound
     slope: float
     low: float
     high: float
@@ -88,6 +74,7 @@ class Fit:
         return {
             **{name: None if math.isnan(x) else x for name, x in numbers.items()},
             "errors": self.errors.tolist(),
+            "yardstick": self.bound.formula,
             "conclusion": self.conclusion,
             "reason": self.reason,
         }
@@ -101,6 +88,8 @@ class Fit:
             sizes = np.where(slopes < 0, np.exp((np.log(error) - intercepts) / slopes), np.inf)
         tail = (1 - LEVEL) / 2
         low, high = np.quantile(np.ceil(sizes), [tail, 1 - tail], method="nearest")
+        if len(self.resampled) == 0:
+            low, high = 1, math.inf
         size = float(np.ceil(sizes[0]))
         inside = self.sizes[0] <= size <= self.sizes[-1]
         return SampleSize(error, size, float(low), float(high), not inside)
@@ -129,32 +118,38 @@ def conclude(low: float, high: float, bound: float) -> tuple[str, str]:
     return CONSISTENT, f"the interval comes within {slack:.2g} of {bound:.3f}"
 
 
-def _resampled_lines(log_sizes: Array, errors: Array, statistic: str) -> Array:
-    rng, count = np.random.default_rng(0), errors.shape[1]
-    summaries = [STATISTICS[statistic](rng.choice(e, (_RESAMPLES, count)), axis=1) for e in errors]
-    floor = errors[errors > 0].min() / count  # A resample may hold nothing but zeros.
+Groups = Sequence[Array] | Array  # The replicates of each size.
+
+
+def _resampled_lines(log_sizes: Array, errors: Groups, statistic: str) -> Array:
+    rng, summary = np.random.default_rng(0), STATISTICS[statistic]
+    summaries = [summary(rng.choice(e, (_RESAMPLES, len(e))), axis=1) for e in errors]
+    floor = min(e[e > 0].min() / len(e) for e in errors)  # A resample may hold nothing but zeros.
     return np.asarray(np.polyfit(log_sizes, np.log(np.maximum(summaries, floor)), 1).T)
 
 
-def _jackknife_error(log_sizes: Array, errors: Array) -> float:
+def _jackknife_error(log_sizes: Array, errors: Groups) -> float:
     """The standard error of the slope of ln(mean). Resampling understates it if one error rules."""
-    count, total = errors.shape[1], errors.sum(axis=1, keepdims=True)
-    variances = (count - 1) * np.log(np.maximum(1 - errors / total, 1e-16)).var(axis=1)
+    variances = [(len(e) - 1) * np.log(np.maximum(1 - e / e.sum(), 1e-16)).var() for e in errors]
     centred = log_sizes - log_sizes.mean()
     return float(np.sqrt(centred**2 @ variances) / (centred @ centred))
 
 
-def fit_errors(sizes: Array, errors: Array, blur: Array, statistic: str, bound: Bound) -> Fit:
-    """Fit (sizes, replicates) absolute errors, each of which is known only to within `blur`.
+def fit_errors(sizes: Array, errors: Groups, blur: Groups, statistic: str, bound: Bound) -> Fit:
+    """Fit the absolute `errors` at these `sizes`; each is known only to within its `blur`.
 
     The interval is Student's, with a standard error from resampling the replicates of each size.
+    There is none without replicates. The `statistic` sums up a size, for comparison with `bound`.
     """
-    count, log_sizes = errors.shape[1], np.log(sizes)
-    typical, unresolved = (STATISTICS[statistic](values, axis=1) for values in (errors, blur))
+    count, log_sizes = min(map(len, errors)), np.log(sizes)
+    typical, unresolved = (
+        np.array([STATISTICS[statistic](group) for group in groups]) for groups in (errors, blur)
+    )
     slope = intercept = margin = math.nan
     resampled = np.empty((0, 2))
     if typical.min() > 0:
         slope, intercept = map(float, np.polyfit(log_sizes, np.log(typical), 1))
+    if typical.min() > 0 and count > 1:
         resampled = _resampled_lines(log_sizes, errors, statistic)
         spread = resampled[:, 0].std() * math.sqrt(count / (count - 1))
         if statistic == "mean":
@@ -171,6 +166,8 @@ def fit_errors(sizes: Array, errors: Array, blur: Array, statistic: str, bound: 
     return Fit(
         sizes=sizes,
         errors=typical,
+        quartiles=np.array([np.quantile(group, [0.25, 0.75]) for group in errors]).T,
+        bound=bound,
         slope=slope,
         low=slope - margin,
         high=slope + margin,

@@ -1,16 +1,20 @@
 """Where a study's points come from: a law, or the rows of a data set."""
 
 import hashlib
+import re
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from divcheck import tails
+from divcheck.core.robust import radii, spread
 from divcheck.core.samples import Array, as_weights
 from divcheck.laws import Law, as_law, is_law
 from divcheck.table import Table, as_tables
 from divcheck.tail_estimation.index import tail_index
+
+_RANK_ROWS = 1000
 
 
 class Draw(NamedTuple):
@@ -48,7 +52,7 @@ class Rows:
     @property
     def tail(self) -> tails.Tail:
         try:
-            return tail_index(self.points, self.weights).tail
+            return tail_index(self.points, self.weights, missing=()).tail
         except ValueError:  # Too few distinct rows to say.
             return tails.Unknown()
 
@@ -72,14 +76,31 @@ def same_rows(p: LawOrRows, q: LawOrRows) -> bool:
 
 
 def identity(source: LawOrRows) -> str:
-    """Text that changes whenever the draws would."""
+    """Text that tells sources apart, in any process."""
     if isinstance(source, Rows):
         return f"{len(source.points)} rows of {source.d} columns, sha256 {source.digest}"
-    return repr(source)
+    return name(source)
 
 
 def name(source: LawOrRows) -> str:
-    return source.name if isinstance(source, Rows) else repr(source)
+    # The address of a user's function would differ in the next process.
+    return source.name if isinstance(source, Rows) else re.sub(r" at 0x\w+", "", repr(source))
+
+
+def spanned_dimension(p: LawOrRows, q: LawOrRows) -> int:
+    """The larger dimension of the flats that hold p and q: the rank of their points."""
+
+    def rank(source: LawOrRows) -> int:
+        if isinstance(source, Rows):
+            points = source.points[:: len(source.points) // (_RANK_ROWS + 4 * source.d) + 1]
+        else:
+            points = source.sample(_RANK_ROWS + 2 * source.d, np.random.default_rng(0))
+        offsets = points / 2 - points[np.argsort(radii(points))[len(points) // 2]] / 2
+        offsets /= [spread(column) for column in offsets.T]
+        directions = offsets / np.maximum(radii(offsets), 1)[:, None]  # Far points must not rule.
+        return int(np.linalg.matrix_rank(directions, tol=1e-9))
+
+    return 1 if p.d == 1 else max(rank(p), rank(q), 1)
 
 
 def draw(source: LawOrRows, size: int, rng: np.random.Generator) -> Draw:

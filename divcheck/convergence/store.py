@@ -6,10 +6,17 @@ import os
 from pathlib import Path
 from typing import Any
 
-from divcheck.convergence.design import Design, Reading, Readings, Task
+import numpy as np
+
+from divcheck.convergence.design import Design, Readings, Task
+from divcheck.convergence.estimators import Reading
+from divcheck.core.arguments import whole
 from divcheck.core.saving import replacing
 
 FORMAT, VERSION = "divcheck rate study", 1
+_EXTENSIBLE = ("sizes", "replicates", "estimators")  # No replicate depends on these.
+_LONGEST_LINE = 10**7
+_DAMAGE = (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError)
 
 
 def _line(record: dict[str, Any]) -> bytes:
@@ -21,7 +28,8 @@ def _require_header(path: Path, line: bytes, design: Design) -> None:
         header = json.loads(line)
         known = header["format"] == FORMAT and line.endswith(b"\n")
         version, stored = header["version"], dict(header.get("settings", {}))
-    except (ValueError, KeyError, TypeError):
+        draws = np.array(header.get("draws", []), dtype=float)
+    except _DAMAGE:
         known = False
     if not known:
         raise ValueError(f"{path} exists and is not the store of a rate study. Use another name.")
@@ -30,8 +38,12 @@ def _require_header(path: Path, line: bytes, design: Design) -> None:
     differences = [
         f"{name} was {stored.get(name)} and is now {value}"
         for name, value in design.settings().items()
-        if stored.get(name) != value
+        if stored.get(name) != value and name not in _EXTENSIBLE
     ]
+    if not differences and draws.size:
+        now = np.array(design.first_draws())
+        if now.shape != draws.shape or not np.allclose(now, draws, rtol=1e-5, atol=0):
+            differences = ["p or q has the same name, but now draws other points"]
     if differences:
         raise ValueError(
             f"{path} holds a study with other settings: {'; '.join(differences)}. "
@@ -39,42 +51,63 @@ def _require_header(path: Path, line: bytes, design: Design) -> None:
         )
 
 
-def _parse(line: bytes, design: Design) -> tuple[Task, Readings]:
+def _parse(line: bytes, changes: bool) -> tuple[Task, Readings]:
     record = json.loads(line)
-    task = Task(record["size"], record["replicate"])
-    readings = {name: Reading(**record["readings"][name]) for name in design.estimators}
-    numbers = (x for reading in readings.values() for x in reading[: 2 + design.changes])
-    planned = task.size in design.sizes and task.replicate in range(design.replicates)
-    if not (planned and all(x is not None and math.isfinite(x) for x in numbers)):
-        raise ValueError
+    task = Task(whole(record["size"], "size"), whole(record["replicate"], "replicate", least=0))
+    readings = {name: Reading(**fields) for name, fields in record["readings"].items()}
+    for reading in readings.values():
+        numbers = [x for x in reading[:4] if x is not None]
+        if None in reading[: 2 + changes] or not all(map(math.isfinite, numbers)):
+            raise ValueError
+        if reading.lower > reading.upper or not isinstance(reading.code, str | None):
+            raise ValueError
     return task, readings
 
 
 def _read(path: Path, design: Design) -> tuple[dict[Task, Readings], int]:
     """The finished replicates, and the number of bytes in whole lines."""
     with path.open("rb") as file:
-        _require_header(path, file.readline(10**7), design)
-        done, length = {}, file.tell()
+        _require_header(path, file.readline(_LONGEST_LINE), design)
+        done: dict[Task, Readings] = {}
+        length = file.tell()
         for number, line in enumerate(file, start=2):
             if not line.endswith(b"\n"):  # The writer was killed part-way through this line.
                 break
             try:
-                task, readings = _parse(line, design)
-            except (ValueError, KeyError, TypeError):
+                task, readings = _parse(line, design.changes)
+            except _DAMAGE:
                 raise ValueError(
                     f"{path}, line {number} is damaged. Delete it, and it will be computed again."
                 ) from None
-            done[task] = readings
+            done.setdefault(task, {}).update(readings)
             length += len(line)
     return done, length
+
+
+def _require_same_estimators(path: Path, design: Design, done: dict[Task, Readings]) -> None:
+    """A function that was edited may go on, if it still gives a stored replicate's value."""
+    for estimator in design.estimators.values():
+        name, tasks = estimator.name, sorted(set(design.tasks) & done.keys(), reverse=True)
+        versions = {done[task][name].code: task for task in tasks if name in done[task]}
+        for code, task in versions.items():
+            if code == estimator.code:
+                continue
+            before, now = done[task][name].upper, design.run(task, [name])[name].upper
+            if not math.isclose(before, now, rel_tol=1e-6):
+                raise ValueError(
+                    f"{path} holds another estimator named {name!r}: it gave {before:.7g} where "
+                    f"this one gives {now:.7g}. Give this one a new name, and both are kept."
+                )
 
 
 def resume(path: Path, design: Design) -> dict[Task, Readings]:
     """Start a store, or return the replicates in one that has these settings."""
     if not path.exists() or path.stat().st_size == 0:
+        header = {"format": FORMAT, "version": VERSION, "settings": design.settings()}
         with replacing(path) as file:
-            file.write(_line({"format": FORMAT, "version": VERSION, "settings": design.settings()}))
+            file.write(_line(header | {"draws": design.first_draws()}))
     done, length = _read(path, design)
+    _require_same_estimators(path, design, done)
     if length < path.stat().st_size:
         os.truncate(path, length)
     return done

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from divcheck.core.bracket import Bracket
 from divcheck.core.samples import Array
-from divcheck.divergences import Regularised
+from divcheck.divergences import Divergence
 
 
 class Solution(Protocol):
@@ -35,7 +35,7 @@ class Estimate(Bracket):
     `lower` and `upper` bound the solver's error. They say nothing about sampling error.
     """
 
-    divergence: Regularised
+    divergence: Divergence
     solution: Solution = field(repr=False)
 
     @property

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from divcheck.core.samples import Array
 from divcheck.plots import style
-from divcheck.tail_estimation.tally import TIE
 from divcheck.tail_estimation.index import TailIndex, distances
+from divcheck.tail_estimation.tally import TIE
 
 _MOST_VERTICES = 400
 _FEWEST = 5  # On fewer points Hill's estimator is noise that would set the axis limits.
@@ -39,7 +39,8 @@ def hill_curve(
 ) -> tuple[np.ndarray, Array]:
     """Numbers k of farthest points, and Hill's estimate 1 / mean(ln(r_i / r_(k+1))) for each.
 
-    `x`, `weights` and `counts` are as in `tail_index`. A threshold within a tie has no meaning, so those k are left out.
+    `x`, `weights` and `counts` are as in `tail_index`.
+    A threshold within a tie has no meaning, so those k are left out.
 
     >>> k, index = hill_curve([0.0] * 20 + [np.e**j for j in range(8)])
     >>> k, index.round(3)

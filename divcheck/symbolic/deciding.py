@@ -8,10 +8,13 @@ from fractions import Fraction
 import sympy as sp
 
 from divcheck.symbolic import regions, wording
+from divcheck.symbolic.cells import Cells, OutOfReachError
 from divcheck.symbolic.problem import Problem
 from divcheck.symbolic.rules import DERIVED, Clause, Rule, any_of, corner, remainder, slack, truth
 from divcheck.symbolic.symbols import Expr
 from divcheck.symbolic.verdict import UNKNOWN, Verdict
+
+_MOST_CELLS = 3000  # Simplifying is a courtesy, and must stay quick.
 
 
 def _margin(relations: list[Expr], problem: Problem) -> Fraction | float | None:
@@ -118,10 +121,34 @@ def _contributors(pending: list[tuple[Rule, frozenset[Expr]]]) -> list[Rule]:
     ]
 
 
+def _simplified(verdict: Verdict, problem: Problem) -> Verdict:
+    """Drop what the conditions ask in vain, given that alpha and the indices are positive."""
+    conditions = verdict.conditions
+    if not any(condition.free_symbols for condition in conditions.values()):
+        return verdict
+    whole = {x: sp.Dummy(integer=True) for x in problem.free_symbols if x == problem.d}
+    domain = sp.And(*(value > 0 for value in problem._positives if value.free_symbols))
+    try:
+        given = [condition.xreplace(whole) for condition in conditions.values()]
+        cells = Cells(given, domain.xreplace(whole), most=_MOST_CELLS)
+    except OutOfReachError:
+        return verdict
+    if not (cells.complete and cells.everywhere):
+        return verdict
+    back = {dummy: x for x, dummy in whole.items()}
+    simple = {s: cells.simplified(c).xreplace(back) for s, c in zip(conditions, given, strict=True)}
+    for status in (status for status in simple if simple[status] is sp.true):
+        symbols = ", ".join(sorted(map(wording.formula, problem.free_symbols)))
+        reason, latex = f"This holds for every {symbols}.", r"\text{for all values}"
+        return replace(verdict, status=status, conditions=simple, reason=reason, latex=latex)
+    return replace(verdict, conditions=simple)
+
+
 def resolve(verdict: Verdict, problem: Problem) -> Verdict:
     """Solve a verdict's conditions for the problem's free symbol, and put them in words."""
     if not problem.free_symbols:
         return verdict
+    verdict = _simplified(verdict, problem)
     conditions = verdict.conditions
     free = set().union(*(c.free_symbols for c in conditions.values())) or problem.free_symbols
     if len(free) > 1:

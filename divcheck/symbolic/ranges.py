@@ -10,7 +10,7 @@ import sympy as sp
 
 from divcheck.divergences import Divergence
 from divcheck.symbolic import finiteness, rates, regions
-from divcheck.symbolic.problem import Problem, pose
+from divcheck.symbolic.problem import Problem, intrinsic, pose
 from divcheck.symbolic.profiles import number
 from divcheck.symbolic.symbols import Expr, alpha
 
@@ -56,6 +56,10 @@ class AlphaRange:
             return "every α" if self.low == 0 else f"α {'≥' if self.includes_low else '>'} {low}"
         return f"α {above} {high}" if self.low == 0 else f"{low} {below} α {above} {high}"
 
+    def _latex(self, printer: Any) -> str:
+        """What `sympy.latex` gives for it."""
+        return rf"\alpha \in {printer.doprint(self.values)}"
+
     def to_dict(self) -> dict[str, Any]:
         """Plain data, with None for an end that is absent or infinite."""
         names = ("empty", "low", "includes_low", "includes_high", "assumes")
@@ -87,6 +91,8 @@ def _range(condition: Expr, assumes: str | None) -> AlphaRange:
 def finite_alphas(divergence: Divergence, p: Any = None, q: Any = None, **given: Any) -> AlphaRange:
     """The alpha for which this kind of divergence is proved finite. Its own alpha is ignored.
 
+    `divergence`, `p`, `q` and the `given` arguments are those of `finiteness`.
+
     >>> from divcheck import W1Proximal
     >>> print(finite_alphas(W1Proximal(), d=2, beta1=3, beta2=5))
     α < 3/2
@@ -100,9 +106,13 @@ def finite_alphas(divergence: Divergence, p: Any = None, q: Any = None, **given:
 def rate_alphas(divergence: Divergence, p: Any = None, q: Any = None, **given: Any) -> AlphaRange:
     """The alpha for which a rate is proved.
 
+    `divergence`, `p`, `q` and the `given` arguments are those of `sample_complexity`.
+
     >>> from divcheck import W1Proximal
     >>> print(rate_alphas(W1Proximal(), d=1, beta1=4, beta2=4))
     α > 3
     """
-    verdict = rates.judge(_free_alpha(divergence, p, q, given))
+    inner = given.pop("intrinsic_dim", None)
+    given["d"] = intrinsic(given.get("d"), inner)
+    verdict = rates.judge(_free_alpha(divergence, p, q, given), embedded=inner is not None)
     return _range(verdict.condition, verdict.assumes)

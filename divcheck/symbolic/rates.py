@@ -1,21 +1,22 @@
 """How fast the value on samples approaches the value on the laws."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any
 
 import sympy as sp
 
 from divcheck.divergences import Divergence
-from divcheck.symbolic import scopes
+from divcheck.symbolic import scopes, wording
 from divcheck.symbolic.deciding import decide, resolve
-from divcheck.symbolic.problem import Problem, pose
+from divcheck.symbolic.problem import Problem, intrinsic, pose
 from divcheck.symbolic.rules import DERIVED, PAPER, Rule, truth
 from divcheck.symbolic.symbols import ABOVE_KL, CONJUGATE, Expr, a, b, d
 from divcheck.symbolic.theorems import EXTRAPOLATES
 from divcheck.symbolic.verdict import UNKNOWN, Verdict
 
 RATE = "proved"
+_N = sp.Symbol("n", positive=True)
 _LINE, _PLANE, _SPACE = sp.Eq(d, 1), sp.Eq(d, 2), d >= 3
 _ORDER = d / (d - 1)  # The moment that the empirical W1 distance needs for its rate, for d >= 3.
 
@@ -40,6 +41,9 @@ RULES = (
     _rule("Weaker rate condition", _LINE | _PLANE, 2, 2 * CONJUGATE, DERIVED),
     _rule("Weaker rate condition", _SPACE, _ORDER, _ORDER * CONJUGATE, DERIVED),
 )
+EMBEDDED = tuple(
+    replace(rule, name=f"{rule.name}, embedded") for rule in RULES if rule.source == DERIVED
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,16 +51,19 @@ class Rate(Verdict):
     """E|error| <= C1 r(m) + C2 r(n), with r(n) = n^-exponent, times ln n if `log_factor`.
 
     The status is "proved" or "unknown"; then `exponent` is None, which does not mean no rate.
+    `expression` is r(n) in SymPy. It is also there if the rate depends on a free d, or holds only
+    under `condition`.
     """
 
     exponent: Fraction | None = None
     log_factor: bool = False
+    expression: Expr | None = field(default=None, repr=False)
 
     @property
     def formula(self) -> str | None:
         """The rate as text, such as "n^(-1/2) ln n"."""
         if self.exponent is None:
-            return None
+            return _in_words(self.expression) if self.status == RATE else None
         return f"n^(-{self.exponent})" + " ln n" * self.log_factor
 
     def to_dict(self) -> dict[str, Any]:
@@ -66,39 +73,63 @@ class Rate(Verdict):
 
     @property
     def headline(self) -> str:
-        return self.formula or super().headline
+        if self.status == RATE or self.expression is None:
+            return self.formula or super().headline
+        return f"{super().headline} (the rate is {_in_words(self.expression)})"
 
     def _latex_headline(self) -> str:
-        if self.exponent is None:
+        if self.expression is None:
             return super()._latex_headline()
+        if self.exponent is None:
+            return rf"\textbf{{rate }} {sp.latex(self.expression, ln_notation=True)}"
         return rf"\textbf{{rate }} n^{{-{self.exponent}}}" + r" \ln n" * self.log_factor
 
 
-def judge(problem: Problem) -> Verdict:
+def _rate(dimension: Expr) -> Expr:
+    root = 1 / sp.sqrt(_N)
+    cases = (root, sp.Eq(dimension, 1)), (root * sp.log(_N), sp.Eq(dimension, 2))
+    return sp.Piecewise(*cases, (_N ** (-1 / dimension), True))
+
+
+def _in_words(rate: Expr) -> str:
+    if isinstance(rate, sp.Piecewise):
+        cases = (f"{_in_words(r)} if {wording.formula(when)}" for r, when in rate.args[:-1])
+        return f"{_in_words(rate.args[-1].expr)} ({', '.join(cases)})"
+    power = rate.xreplace({sp.log(_N): 1}).as_base_exp()[1]
+    return f"n^({power})" + " ln n" * rate.has(sp.log)
+
+
+def judge(problem: Problem, *, embedded: bool = False) -> Verdict:
     """The verdict on a posed problem, with any free symbols still unsolved."""
     if problem.d is None:
         raise ValueError("A rate depends on the dimension; pass d.")
     w1 = bool(problem.divergence.parts) and problem.divergence.cost_power == 1
-    verdict = decide(RULES if w1 else (), problem, (RATE,))
+    verdict = decide((EMBEDDED if embedded else RULES) if w1 else (), problem, (RATE,))
     if w1 and truth(ABOVE_KL, problem.spans) is not sp.false:
         return verdict
     return replace(verdict, reason="A rate is proved only for W1Proximal with α above 1.")
 
 
-def sample_complexity(divergence: Divergence, p: Any = None, q: Any = None, **given: Any) -> Rate:
+def sample_complexity(
+    divergence: Divergence, p: Any = None, q: Any = None, *, intrinsic_dim: Any = None, **given: Any
+) -> Rate:
     """The proved rate at which the plug-in value converges, if there is one.
 
-    The other arguments (`d`, `beta1`, `beta2`, `paper_only`, `names`) are those of `finiteness`.
+    `divergence`, `p`, `q` and the `given` arguments (`d`, `beta1`, `beta2`, `paper_only`, `names`)
+    are those of `finiteness`. With `intrinsic_dim`, the laws are described before a Lipschitz
+    embedding in R^d, and the rate is that of the smaller space.
 
     >>> from divcheck import W1Proximal
     >>> rate = sample_complexity(W1Proximal(alpha=2), d=3, beta1=16, beta2=22)
     >>> rate.exponent, rate.rule
     (Fraction(1, 3), 'Theorem 3')
     """
+    given["d"] = intrinsic(given.get("d"), intrinsic_dim)
     problem = pose(divergence, p, q, **given)
-    verdict = resolve(judge(problem), problem)
+    verdict = resolve(judge(problem, embedded=intrinsic_dim is not None), problem)
     dimension = problem.spans[d].low
+    expression = None if verdict.condition is sp.false else _rate(dimension)
+    rate = Rate(**vars(verdict), expression=expression)
     if verdict.status == UNKNOWN or not dimension.is_Integer:
-        return Rate(**vars(verdict))
-    exponent = Fraction(1, max(int(dimension), 2))
-    return Rate(**vars(verdict), exponent=exponent, log_factor=dimension == 2)
+        return rate
+    return replace(rate, exponent=Fraction(1, max(int(dimension), 2)), log_factor=dimension == 2)

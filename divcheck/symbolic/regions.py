@@ -13,7 +13,7 @@ _HALF_LINES = {
 }
 
 
-def _by_cases(relation: Expr, extreme: Expr) -> Expr:
+def by_cases(relation: Expr, extreme: Expr) -> Expr:
     """Remove a Min or Max by naming the argument that attains it."""
     order = sp.Le if isinstance(extreme, sp.Min) else sp.Ge
     cases = (
@@ -25,7 +25,7 @@ def _by_cases(relation: Expr, extreme: Expr) -> Expr:
 
 def _solve_relation(relation: Expr, x: Expr) -> Expr:
     if extremes := relation.atoms(sp.Min, sp.Max):
-        return solve(_by_cases(relation, extremes.pop()), x)
+        return solve(by_cases(relation, extremes.pop()), x)
     line = (relation.lhs - relation.rhs).as_poly(x)
     if line is None or line.degree() != 1:
         free = sp.Dummy(real=True)

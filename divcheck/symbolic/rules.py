@@ -47,14 +47,15 @@ class Rule:
     @cached_property
     def clauses(self) -> list[Clause]:
         """The alternatives of the condition, shortest first."""
-        return sorted(_alternatives(self.condition), key=len)
+        return sorted(alternatives(self.condition), key=len)
 
 
-def _alternatives(condition: Expr) -> list[Clause]:
+def alternatives(condition: Expr) -> list[Clause]:
+    """The `condition` as clauses, one of which must hold."""
     if isinstance(condition, sp.Or):
-        return [clause for part in condition.args for clause in _alternatives(part)]
+        return [clause for part in condition.args for clause in alternatives(part)]
     if isinstance(condition, sp.And):
-        return [sum(chosen, ()) for chosen in product(*map(_alternatives, condition.args))]
+        return [sum(chosen, ()) for chosen in product(*map(alternatives, condition.args))]
     return [()] if condition is sp.true else [(condition,)]
 
 

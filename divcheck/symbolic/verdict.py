@@ -80,10 +80,14 @@ class Verdict:
         return rf"\textbf{{{self.headline}}}"
 
     def _repr_latex_(self) -> str:
+        return f"$${self._latex()}$$"
+
+    def _latex(self, printer: Any = None) -> str:
+        """What `sympy.latex` gives for it."""
         rule = self.rule.replace("α", r"}\alpha\text{")
         credit = rf"\text{{{rule}; {self.source}}}" if self.source else ""
         rows = r" \\ ".join(row for row in (self._latex_headline(), self.latex, credit) if row)
-        return rf"$$\begin{{array}}{{l}} {rows} \end{{array}}$$"
+        return rf"\begin{{array}}{{l}} {rows} \end{{array}}"
 
 
 def _margin_text(margin: Fraction | float) -> str:

@@ -3,8 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from divcheck.core.codes import as_codes, is_coded, refuse_codes
 from divcheck.core.robust import quantile
-from divcheck.core.samples import Array, as_points, as_weights
+from divcheck.core.samples import Array, Data, as_points, as_sample, as_weights
+from divcheck.table import Table
 from divcheck.tail_estimation.joint import deviations, heavy_columns, in_space
 from divcheck.tail_estimation.line import on_line
 from divcheck.tail_estimation.result import TailIndex
@@ -18,7 +20,7 @@ _MOST_EXPANDED = 2 * 10**7
 
 
 def tail_index(
-    x: ArrayLike,
+    x: Data,
     weights: ArrayLike | None = None,
     *,
     counts: bool = False,
@@ -39,6 +41,9 @@ def tail_index(
     >>> tail_index(rng.normal(size=(5000, 3))).index
     inf
     """
+    if isinstance(x, Table):
+        weights = x.weights if weights is None else weights
+        missing = () if missing is None and x.screened else missing
     points, mass = _checked(x, weights, counts, missing)
     if points.shape[1] == 1:
         return on_line(Tally.of(points[:, 0], mass, counts))
@@ -49,9 +54,8 @@ def tail_index(
 
 def distances(x: ArrayLike, weights: ArrayLike | None = None) -> tuple[Array, Array]:
     """The distances from the median whose tail `tail_index` describes, and their weights."""
-    points = as_points(x, "x")
-    mass = as_weights(weights, len(points), "weights")
-    points, mass = points[mass > 0], mass[mass > 0]
+    sample = as_sample(x, weights, "x")
+    points, mass = sample.points[sample.weights > 0], sample.weights[sample.weights > 0]
     if points.shape[1] == 1:
         halves = np.abs(points[:, 0] / 2 - quantile(points[:, 0], mass, 0.5) / 2)
         return 2 * np.minimum(halves, 8e307), mass
@@ -60,7 +64,7 @@ def distances(x: ArrayLike, weights: ArrayLike | None = None) -> tuple[Array, Ar
 
 
 def _checked(
-    x: ArrayLike, weights: ArrayLike | None, counts: bool, missing: ArrayLike | None
+    x: Data, weights: ArrayLike | None, counts: bool, missing: ArrayLike | None
 ) -> tuple[Array, Array | None]:
     """The rows that count, and their counts or weights. Equal weights are None."""
     points = as_points(x, "x")
@@ -74,8 +78,13 @@ def _checked(
                 "With counts=True, weights must be whole numbers with a sum below 9e15."
             )
     kept = np.ones(len(points), dtype=bool) if mass is None else mass > 0
-    if missing is not None and np.size(missing):
-        kept &= ~np.isin(points, as_points(missing, "missing")).any(axis=1)
+    codes = as_codes(missing)
+    for at, column in enumerate(points.T):
+        if codes is None:
+            where = "x" if points.shape[1] == 1 else f"x, column {at}"
+            refuse_codes(column, where, mass if counts or mass is None else kept * 1.0)
+        elif codes:
+            kept &= ~is_coded(column, codes)
     if not kept.all():
         points, mass = points[kept], None if mass is None else mass[kept]
     rows = int(mass.sum()) if counts and mass is not None else len(points)

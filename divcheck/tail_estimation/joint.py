@@ -97,13 +97,13 @@ def _spread_ties(signed: Array) -> Array:
     """
     spread = signed.T.copy()
     # Rows are taken in an order of their own, so that the given one does not matter.
-    keys = np.tanh(signed) @ np.random.default_rng(0).random(signed.shape[1])
+    keys = np.arcsinh(signed) @ np.random.default_rng(0).random(signed.shape[1])
     for at, column in enumerate(spread):
         if len(levels := np.unique(column)) in (1, len(column)):
             continue
         cells = np.searchsorted(levels, column)
         tied = np.flatnonzero(np.bincount(cells)[cells] > 1)
-        tied = tied[np.argsort(keys[tied])]
+        tied = tied[np.argsort(keys[tied], kind="stable")]
         padded = np.pad(levels / 2, 1, mode="reflect", reflect_type="odd")
         edges = padded[:-1] + padded[1:]
         lower, upper = edges[cells[tied]], edges[cells[tied] + 1]

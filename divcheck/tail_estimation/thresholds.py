@@ -55,7 +55,7 @@ def estimate(
     fits = _suitable(tried)
     unsuited = tried[: len(tried) - len(fits)]
     # A misfit that only just escapes the test still biases, so the widest fit gives only hints,
-    # unless the values are so coarse that the next has far fewer points, or limits leave too little.
+    # unless the values are so coarse that the next has far fewer points, or limits leave few.
     wide = fits[0]
     kinked = symmetric and len(unsuited) > 1  # Outliers around a light bulk.
     for _ in range(0 if limits else 2 if kinked else 1):

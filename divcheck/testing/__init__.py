@@ -4,6 +4,7 @@ This needs Hypothesis: `pip install hypothesis`.
 """
 
 from divcheck.testing.checker import CounterExample, check_divergence
+from divcheck.testing.conjectures import refute
 from divcheck.testing.identities import IDENTITIES
 from divcheck.testing.strategies import (
     Case,
@@ -27,5 +28,6 @@ __all__ = [
     "envelopes",
     "measures",
     "proximals",
+    "refute",
     "tail_indices",
 ]

@@ -12,8 +12,11 @@ import numpy as np
 import psutil
 import pytest
 from distributed import LocalCluster
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 import divcheck as dc
+from divcheck.convergence import running
 from divcheck.laws import Normal, PointMass
 
 LAW = Normal(d=3)
@@ -111,11 +114,8 @@ def test_a_torn_last_line_is_computed_again(store, lost):
     "change",
     [
         {"rng": 1},
-        {"sizes": [10, 30]},
-        {"replicates": 4},
         {"rtol": 1e-3},
         {"vary": "m"},
-        {"estimators": "clipped"},
         {"q": Normal(d=3, scale=2)},
         {"divergence": dc.W1Proximal(L=2)},
     ],
@@ -143,7 +143,7 @@ def test_edited_data_are_refused(tmp_path):
         (lambda text: "[1]\n", "not the store"),
         (lambda text: text.replace('"version": 1', '"version": 2'), "version 2"),
         (lambda text: text.replace('"lower"', '"lo', 1), "line 2 is damaged"),
-        (lambda text: text.replace('"replicate": 1', '"replicate": 9', 1), "line 3 is damaged"),
+        (lambda text: text.replace('"replicate": 1', '"replicate": -9', 1), "line 3 is damaged"),
     ],
 )
 def test_a_file_that_cannot_be_resumed_is_left_alone(store, edit, message):
@@ -159,3 +159,119 @@ def test_a_store_of_version_1_resumes(tmp_path):
     result = study(p=PointMass(loc=3), q=PointMass(), sizes=[4, 8], replicates=2, store=path)
     assert result.table["value"].to_numpy() == pytest.approx([3] * 8)
     assert tasks_in(Path(path)) == [(4, 0), (4, 1), (8, 0), (8, 1)]
+
+
+def test_a_stored_study_grows_without_computing_anything_twice(store):
+    calls = []
+
+    def gap(x, y):
+        calls.append(len(x))
+        return abs(x.mean() - y.mean())
+
+    larger = {"sizes": [10, 20, 40], "replicates": 5, "estimators": ["plug-in", gap]}
+    before = store.read_bytes()
+    study(**SHORT, store=store, estimators=gap)
+    grown = study(**larger, store=store)
+    assert len(calls) == 15
+    assert store.read_bytes().startswith(before)
+    assert store.read_text().count('"plug-in": ') == 15
+    assert grown.to_dict() == study(**larger).to_dict()
+    assert study(**SHORT, store=store).to_dict() == study(**SHORT).to_dict()
+
+
+def test_an_edited_estimator_resumes_only_if_its_values_are_the_same(store):
+    study(**SHORT, store=store, estimators={"mine": lambda x, y: abs(x - y).max()})
+    study(**SHORT, store=store, estimators={"mine": lambda x, y: np.max(np.abs(y - x))})
+    before = store.read_bytes()
+    with pytest.raises(ValueError, match="another estimator named 'mine'"):
+        study(**SHORT, store=store, estimators={"mine": lambda x, y: abs(x - y).min()})
+    assert store.read_bytes() == before
+
+
+def test_an_interrupt_says_what_was_kept(tmp_path):
+    def impatient(x, y):
+        if len(x) == 10:
+            raise KeyboardInterrupt
+        return 1.0
+
+    with pytest.raises(KeyboardInterrupt, match="3 of 6 replicates are kept in"):
+        study(**SHORT, estimators=impatient, jobs=1, store=tmp_path / "s")
+    assert len(tasks_in(tmp_path / "s")) == 3
+    with pytest.raises(KeyboardInterrupt, match="none is kept"):
+        study(**SHORT, estimators=impatient, jobs=1)
+
+
+def test_a_cluster_runs_a_users_function(cluster):
+    mine = {"mine": lambda x, y, rng: abs((x - y).mean(axis=0) @ rng.normal(size=3))}
+    remote = study(**SHORT, estimators=mine, cluster=cluster.scheduler_address)
+    assert remote.to_dict() == study(**SHORT, estimators=mine).to_dict()
+
+
+@pytest.mark.parametrize("lost", ["scheduler", "worker"])
+def test_a_lost_cluster_is_an_error_and_the_store_survives(lost, tmp_path, monkeypatch):
+    monkeypatch.setattr(running, "PATIENCE", 3.0)
+    path, address = tmp_path / "s", tmp_path / "address"
+    script = (
+        "import sys, distributed, pathlib; "
+        "c = distributed.LocalCluster(1, 1, processes=False, protocol='tcp', host='127.0.0.1', "
+        "dashboard_address=None, scheduler_kwargs={'dashboard_address': '127.0.0.1:0'}); "
+        "pathlib.Path(sys.argv[1]).write_text(c.scheduler_address + chr(10)); "
+        "input(); c.scale(0); input()"
+    )
+    slow = {"slow": lambda x, y: time.sleep(0.1) or 1.0}
+    command = [sys.executable, "-c", script, address]
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as process, ThreadPoolExecutor(1) as pool:
+        try:
+            wait_for_lines(address, 0, lambda: process.poll() is None)
+            options = {"estimators": slow, "store": path, "cluster": address.read_text().strip()}
+            run = pool.submit(study, **LONG, **options)
+            wait_for_lines(path, 2, lambda: not run.done())
+            if lost == "scheduler":
+                process.kill()
+            else:
+                process.stdin.write(b"\n")
+                process.stdin.flush()
+            with pytest.raises(RuntimeError, match=lost):
+                run.result(timeout=60)
+        finally:
+            process.kill()
+    assert len(tasks_in(path)) >= 2
+
+
+JSON = st.recursive(
+    st.none()
+    | st.booleans()
+    | st.floats()
+    | st.integers()
+    | st.just(10**400)
+    | st.text(max_size=3),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=2), inner),
+    max_leaves=3,
+)
+
+
+def with_one_value_replaced(record, data):
+    if not isinstance(record, dict) or data.draw(st.integers(0, 5)) == 0:
+        return data.draw(JSON)
+    key = data.draw(st.sampled_from(sorted(record)))
+    return record | {key: with_one_value_replaced(record[key], data)}
+
+
+@settings(max_examples=80, suppress_health_check=list(HealthCheck))
+@given(st.data())
+def test_any_damage_gives_a_result_or_a_value_error(store, data):
+    lines = store.read_bytes().splitlines(keepends=True)
+    at = data.draw(st.integers(0, 2))
+    if data.draw(st.booleans()):
+        edited = with_one_value_replaced(json.loads(lines[at]), data)
+        lines[at] = json.dumps(edited).encode() + b"\n"
+    else:
+        cut = data.draw(st.integers(0, len(lines[at])))
+        junk = data.draw(st.binary(max_size=4) | st.just(b"[" * 100_000))
+        lines[at] = lines[at][:cut] + junk + lines[at][cut + data.draw(st.integers(0, 9)) :]
+    damaged = store.with_name("damaged")
+    damaged.write_bytes(b"".join(lines))
+    try:
+        assert len(study(**SHORT, store=damaged, jobs=1).table) == 12
+    except ValueError:
+        assert damaged.read_bytes() == b"".join(lines)

@@ -7,7 +7,8 @@ import pytest
 from scipy import stats
 
 import divcheck as dc
-from divcheck.convergence.fitting import CONSISTENT, NOISY, SLOWER, Bound, fit_errors
+from divcheck.convergence.fitting import CONSISTENT, NOISY, SLOWER, fit_errors
+from divcheck.convergence.yardstick import Bound
 from divcheck.laws import Normal, PointMass, PowerBall, StudentT, UniformBall
 from divcheck.plots.rates import plot_rates
 from divcheck.table import Table
@@ -22,7 +23,9 @@ def small(p, q, divergence=W1, **options):
 
 def synthetic(slope, noise, replicates=20, seed=0, d=3, statistic="mean"):
     factors = np.random.default_rng(seed).lognormal(0, noise, (len(SIZES), replicates))
-    return fit_errors(SIZES, SIZES[:, None] ** slope * factors, 0 * factors, statistic, Bound(d))
+    return fit_errors(
+        SIZES, SIZES[:, None] ** slope * factors, 0 * factors, statistic, Bound.of(W1, d)
+    )
 
 
 @pytest.mark.parametrize("family", [Normal, UniformBall])
@@ -64,9 +67,11 @@ def test_skewed_errors_at_the_right_rate_are_rarely_called_slower():
 
 
 def test_the_bound_in_the_plane_has_the_logarithm():
-    assert Bound(2).formula == "n^(-1/2) ln n"
-    assert Bound(2).slope(np.array([999.0, 1001])) == pytest.approx(-0.5 + 1 / math.log(1000))
-    assert Bound(1).slope(SIZES) == pytest.approx(-0.5)
+    assert Bound.of(W1, 2).formula == "n^(-1/2) ln n"
+    assert Bound.of(W1, 2).slope(np.array([999.0, 1001])) == pytest.approx(
+        -0.5 + 1 / math.log(1000)
+    )
+    assert Bound.of(W1, 1).slope(SIZES) == pytest.approx(-0.5)
 
 
 def test_the_size_for_an_error_inverts_the_line():
@@ -168,7 +173,7 @@ def test_errors_that_cannot_be_resolved_give_no_conclusion():
     assert exact.size_for(0.1).size == math.inf
     assert plot_rates(exact).get_yscale() == "linear"
     errors = np.full((4, 20), 1e-3)
-    assert "rtol" in fit_errors(SIZES, errors, errors, "mean", Bound(3)).reason
+    assert "rtol" in fit_errors(SIZES, errors, errors, "mean", Bound.of(W1, 3)).reason
 
 
 def test_the_plot_shows_the_fitted_errors():

@@ -111,3 +111,26 @@ def test_equal_cauchy_laws_are_finite_but_not_estimable():
     cauchy = dc.laws.StudentT(d=2, nu=1)
     assert overview(W1(2), cauchy, cauchy).finite_but_not_estimable
     assert not overview(W1(0.5), cauchy, cauchy).finite_but_not_estimable
+
+
+def test_the_rate_follows_the_intrinsic_dimension():
+    rate = dc.sample_complexity(W1(2), beta1=9, beta2=9, d=100, intrinsic_dim=3)
+    assert (rate.formula, rate.derived) == ("n^(-1/3)", True)
+    assert dc.sample_complexity(W1(2), Power(1.5), GAUSSIAN, d=9, intrinsic_dim=3).formula is None
+    assert str(rate_alphas(W1(), beta1=4, beta2=4, d=5, intrinsic_dim=1)) == "α > 3"
+    with pytest.raises(ValueError, match="cannot exceed"):
+        dc.sample_complexity(W1(2), GAUSSIAN, GAUSSIAN, d=2, intrinsic_dim=3)
+
+
+def test_a_rate_in_a_free_dimension_and_alpha():
+    alpha, d = sp.symbols("alpha d")
+    n = sp.Symbol("n", positive=True)
+    rate = dc.sample_complexity(W1(2), GAUSSIAN, GAUSSIAN, d=d)
+    assert (rate.status, rate.formula[:8]) == ("proved", "n^(-1/d)")
+    assert [rate.expression.subs({d: k, n: 64}) for k in (1, 3)] == [sp.S(1) / 8, sp.S(1) / 4]
+    both = dc.sample_complexity(W1(alpha), Power(3), Power(3), d=d)
+    for order, dimension in [(2, 3), (2, 4), (3, 1), (4, 2), (1, 9)]:
+        fixed = dc.sample_complexity(W1(order), Power(3), Power(3), d=dimension)
+        assert both.condition.subs({alpha: order, d: dimension}) == (fixed.status == "proved")
+    assert r"n^{- \frac{1}{d}}" in sp.latex(both)
+    assert sp.latex(rate_alphas(W1(), d=1, beta1=4, beta2=4)).startswith(r"\alpha \in \left(3,")

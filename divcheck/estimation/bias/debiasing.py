@@ -12,7 +12,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from divcheck.core.arguments import Seed, real
-from divcheck.core.samples import Array, as_pair
+from divcheck.core.robust import distances, medians
+from divcheck.core.samples import Array, Data, as_pair
+from divcheck.core.strict_json import strict
 from divcheck.divergences import Proximal, Regularised
 from divcheck.estimation.bias import betting
 from divcheck.estimation.bias.selection import CriticSearch
@@ -23,6 +25,8 @@ _PARTS = 4
 _RTOL = 1e-3
 _STEEPEST = 1.5  # A larger response to the noise floor is itself noise.
 _MODEL_ERROR = 0.06  # The share of a correction by which it typically errs (benchmarks/bias.py).
+_STUDENT = 3.18  # The 97.5% point of Student's law, for a standard error from four parts.
+_LEAST_INDEX = 1.4  # Times p. Below it, much of the value lies beyond the farthest row.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,9 +34,10 @@ class Debiased:
     """What two samples say about the divergence between their laws.
 
     `corrected` is an estimate with a rough `margin` of error, and no guarantee. It is None where
-    the bias is lost in the sampling noise, so that `plug_in` is as good. `lower_bound` is at most
-    the true value with probability `level` or more. `held_out` and `extrapolated` are the
-    ingredients of `corrected`.
+    the bias is lost in the sampling noise, so that `plug_in` is as good, and where the tail of x
+    may be too heavy for any margin, which is then inf. `lower_bound` is at most the true value
+    with probability `level` or more. `held_out` and `extrapolated` are the ingredients of
+    `corrected`.
     """
 
     plug_in: float
@@ -49,7 +54,7 @@ class Debiased:
         return self.plug_in if self.corrected is None else self.corrected
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return dict(strict(asdict(self)))
 
     def __str__(self) -> str:
         """The parts that tell the user something, which may be none."""
@@ -58,6 +63,8 @@ class Debiased:
             decimals = math.ceil(-math.log10(self.margin / 10))
             value, margin = (round(x, decimals) for x in (self.corrected, self.margin))
             parts.append(f"about {value:g} ± {margin:g} without the sample-size bias")
+        if self.margin == math.inf:
+            parts.append("the tail may be too heavy to correct the sample-size bias")
         if self.lower_bound > 0:
             parts.append(f"at least {self.lower_bound:.3g} with {100 * self.level:g}% confidence")
         return "; ".join(parts)
@@ -113,10 +120,27 @@ def _bias(divergence: Proximal, x: Array, y: Array, rise: float, rng: Any) -> tu
     return floor * share, floor * min(1, doubt)
 
 
+def _hides_value(divergence: Proximal, x: Array) -> bool:
+    """Whether the tail of x may hold a large part of the value that no sample of this size shows.
+
+    A sample then usually falls short of its law, and nothing in it says by how much. Hill's
+    estimate errs towards heavy tails, which is the safe side.
+    """
+    radii = np.sort(distances(x, medians(x)))[::-1]
+    radii = radii[radii > 0]
+    if divergence.alpha < 1 or len(radii) == 0:
+        return False
+    k = min(int(2 * math.sqrt(len(x))), len(radii) - 1)
+    if k == 0:
+        return True
+    excess = float(np.mean(np.log(radii[:k]) - np.log(radii[k])))  # One over the index.
+    return 1 - 2 / math.sqrt(k) <= _LEAST_INDEX * divergence.p * excess
+
+
 def debias(
     divergence: Regularised,
-    x: ArrayLike,
-    y: ArrayLike,
+    x: Data,
+    y: Data,
     x_weights: ArrayLike | None = None,
     y_weights: ArrayLike | None = None,
     *,
@@ -126,9 +150,12 @@ def debias(
 ) -> Debiased | None:
     """A bias-corrected estimate and a lower confidence bound, from independent rows.
 
-    `value` is the plug-in on x and y, if it is already known. The result is None where the methods
-    do not apply: to an envelope, whose bias is only of order 1/n; to unequal weights, which say
-    nothing of how the rows were drawn; and to fewer than 64 rows a side.
+    `divergence`, `x`, `y`, `x_weights` and `y_weights` are as in `estimate`. `value` is the plug-in
+    on x and y, if it is already known. `level` is that of the bound, and `rng` splits the rows.
+
+    The result is None where the methods do not apply: to an envelope, whose bias is only of order
+    1/n; to unequal weights, which say nothing of how the rows were drawn; and to fewer than 64
+    rows a side.
 
     >>> from divcheck import W1Proximal
     >>> x, y = np.random.default_rng(0).normal(size=(2, 500, 5))
@@ -152,13 +179,14 @@ def debias(
     bias, doubt = _bias(divergence, a, b, float(quarters.mean()) - plug_in, rng)
     held_out, lower_bound = _split(divergence, a, b, level, rng)
     best, noise = max(plug_in - bias, held_out, lower_bound), _noise(quarters)
-    margin = 2 * math.hypot(noise, doubt, _MODEL_ERROR * (plug_in - best))
+    margin = math.hypot(_STUDENT * noise, 2 * doubt, 2 * _MODEL_ERROR * (plug_in - best))
     # However erratic the floor is, the truth lies between the bound and about the plug-in.
-    widest = max(best - lower_bound, abs(plug_in - best) + 2 * noise)
+    widest = max(best - lower_bound, abs(plug_in - best) + _STUDENT * noise)
+    hidden = _hides_value(divergence, a)
     return Debiased(
         plug_in=plug_in,
-        corrected=best if plug_in - best > noise else None,
-        margin=min(margin, widest),
+        corrected=best if plug_in - best > noise and not hidden else None,
+        margin=math.inf if hidden else min(margin, widest),
         lower_bound=lower_bound,
         level=level,
         held_out=held_out,

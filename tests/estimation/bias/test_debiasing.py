@@ -120,6 +120,16 @@ def test_a_heavy_second_sample_does_not_blow_up_the_margin():
     assert abs(result.value - truth) <= result.margin <= result.plug_in
 
 
+@pytest.mark.parametrize(("divergence", "nu"), [(W1, 1.1), (W1, 1.2), (dc.W2Proximal(2), 2.4)])
+def test_a_tail_that_hides_the_value_gets_no_margin_and_no_correction(divergence, nu):
+    for seed in range(3):
+        x, y = StudentT(d=3, nu=nu).sample(300, seed), StudentT(d=3, nu=3).sample(300, seed + 9)
+        result = debias(divergence, x, y)
+        assert (result.corrected, result.margin, result.value) == (None, math.inf, result.plug_in)
+        assert "±" not in str(result)
+        assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["margin"] is None
+
+
 def test_sorted_rows_do_no_harm():
     x, y = shifted(500, 3, 0)
     x[::2, 0], x[1::2, 0] = np.sort(x[:, 0]).reshape(2, -1)
