@@ -1,6 +1,6 @@
 """The plug-in, its corrections and the lower confidence bound, against population values.
 
-python benchmarks/bias.py [errors|coverage]
+python benchmarks/bias.py [errors|coverage|margins]
 """
 
 import sys
@@ -12,6 +12,7 @@ from bias_pairs import PAIRS
 
 import divcheck as dc
 from divcheck.estimation.bias.debiasing import debias
+from divcheck.laws import Normal, StudentT
 
 ESTIMATES = ["plug_in", "extrapolated", "held_out", "value"]
 REPLICATES = dict.fromkeys(range(1, 11), 1) | {1: 4, 2: 2, 5: 5}
@@ -62,5 +63,31 @@ def coverage():
     show("100 runs each, d = 1, n = 400", rows.groupby("pair", sort=False).mean())
 
 
+def margins():
+    """How often a margin is given, and how often it then holds, on tails down to index 1.1."""
+    w1, w2 = dc.W1Proximal(), dc.W2Proximal(2)
+    pairs = [
+        *((w1, StudentT(d=3, nu=nu), StudentT(d=3, nu=3)) for nu in (1.1, 1.2, 1.5, 2, 2.5)),
+        *((w1, StudentT(nu=nu), Normal()) for nu in (1.1, 1.5, 2, 3)),
+        (w1, Normal(d=2), StudentT(d=2, nu=1.1)),
+        (dc.W1Proximal(0.5), StudentT(d=2, nu=1.1), Normal(d=2)),
+        (w2, StudentT(d=2, nu=6), Normal(d=2)),
+    ]
+    for at, (divergence, p, q) in enumerate(pairs):
+        truth, runs = dc.integrate(divergence, p, q).value, []
+        for replicate in range(40):
+            rng = np.random.default_rng([2, at, replicate])
+            result = debias(divergence, p.sample(500, rng), q.sample(500, rng), rng=rng)
+            given, error = result.margin < np.inf, abs(result.value - truth)
+            runs.append((given, given and error <= result.margin, result.lower_bound > truth))
+        given, held, above = np.sum(runs, axis=0)
+        print(
+            f"{divergence}, {p}, {q}: given {given}, held {held}, bound too high {above}",
+            flush=True,
+        )
+
+
 if __name__ == "__main__":
-    {"errors": errors, "coverage": coverage}[sys.argv[1] if sys.argv[1:] else "errors"]()
+    {"errors": errors, "coverage": coverage, "margins": margins}[
+        sys.argv[1] if sys.argv[1:] else "errors"
+    ]()

@@ -14,7 +14,7 @@ SPACE = "--sizes 125,250,500,1000,2000 --replicates 30"
 LINE = "--sizes 250,1000,4000,16000 --replicates 100"
 PLUG_IN = "--estimator plug-in"
 MEDIAN = f"{PLUG_IN} --statistic median"
-ALPHAS = ("1/2", "1", "2", "4", "8")
+ALPHAS = ("1/2", "1.2", "2", "8")
 
 
 def t(d, nu):
@@ -76,12 +76,22 @@ SECTIONS = {
             equal(t(2, 0.5)),
         ],
     },
+    "heavier": {
+        f"--sizes 250,1000,4000,16000 --replicates 60 {PLUG_IN}": [
+            f"cauchy {t(1, 0.5)}",
+            *(f"{t(1, 0.8)} {t(1, nu)}" for nu in (0.3, 0.7)),
+        ]
+    },
     "alpha": {
-        f"--sizes 125,250,500,1000 --replicates 20 {PLUG_IN}": [
-            f"normal:d=3 {t(3, 2)} --alpha {alpha}" for alpha in ALPHAS
+        f"--sizes 250,1000,4000,16000 --replicates 60 --L 3 --rtol 1e-4 {MEDIAN}": [
+            f"{t(1, p)} {t(1, q)} --alpha {alpha}"
+            for p, q in ((2.5, 8), (8, 2.5), (2.5, 2.5))
+            for alpha in ALPHAS
         ],
-        f"--sizes 250,1000,4000 --replicates 100 {PLUG_IN}": [
-            f"normal {t(1, 1.5)} --alpha {alpha}" for alpha in ALPHAS
+        f"--sizes 125,250,500,1000 --replicates 12 --L 3 --rtol 1e-3 {MEDIAN}": [
+            f"{t(3, p)} {t(3, q)} --alpha {alpha}"
+            for p, q in ((2.5, 8), (8, 2.5))
+            for alpha in ALPHAS
         ],
     },
 }

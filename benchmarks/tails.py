@@ -1,6 +1,6 @@
 """Coverage and width of tail-index intervals, beside powerlaw and tailestim.
 
-python benchmarks/tails.py [coverage] [sizes] [light] [awkward] [published] [speed]
+python benchmarks/tails.py [coverage] [unseen] [sizes] [light] [awkward] [published] [speed]
 """
 
 import argparse
@@ -21,6 +21,7 @@ import divcheck as dc
 
 Z = stats.norm.ppf(0.975)
 
+# The constants in divcheck/tail_estimation/tuning.py have seen all laws but those in UNSEEN.
 HEAVY = {
     **{f"Student-t({nu})": (nu, stats.t(nu)) for nu in (1, 2, 3, 4, 5)},
     **{f"Pareto({a})": (a, stats.pareto(a)) for a in (0.8, 1.5, 3)},
@@ -41,6 +42,27 @@ LIGHT = {
     "Gamma(1/2)": (stats.gamma(0.5), 1),
     "Lognormal, σ = 2": (stats.lognorm(2), 1),
 }
+UNSEEN = {
+    "Stable(1.7), skewed": (
+        1.7,
+        lambda r, n: stats.levy_stable.rvs(1.7, 0.5, size=n, random_state=r),
+    ),
+    "Stable(1.1)": (1.1, lambda r, n: stats.levy_stable.rvs(1.1, 0, size=n, random_state=r)),
+    "Inverse gamma(1.1)": (1.1, lambda r, n: 1 / r.gamma(1.1, size=n)),
+    "Inverse gamma(3)": (3, lambda r, n: 1 / r.gamma(3, size=n)),
+    "F(8, 5)": (2.5, lambda r, n: r.f(8, 5, n)),
+    "Dagum(1.3, 0.4)": (1.3, lambda r, n: stats.burr.rvs(1.3, 0.4, size=n, random_state=r)),
+    "Noncentral t(2.5)": (2.5, lambda r, n: stats.nct.rvs(2.5, 1, size=n, random_state=r)),
+    "Yule-Simon(1.4)": (1.4, lambda r, n: stats.yulesimon.rvs(1.4, size=n, random_state=r)),
+    "Lognormal × Pareto(1.8)": (1.8, lambda r, n: r.lognormal(0, 0.7, n) * (1 + r.pareto(1.8, n))),
+    "Sum of five Pareto(1.5)": (1.5, lambda r, n: r.pareto(1.5, (n, 5)).sum(axis=1)),
+    "Product of two Pareto(2)": (2, lambda r, n: (1 + r.pareto(2, (n, 2))).prod(axis=1)),
+    "Columns t(1.5), t(2), F(4, 6)": (
+        1.5,
+        lambda r, n: np.c_[r.standard_t(1.5, n), r.standard_t(2, n), r.f(4, 6, n)],
+    ),
+    "GARCH(1, 1), in time order": (4, lambda r, n: garch(r, n)),
+}
 AWKWARD = {
     "Student-t(3)": (3, lambda r, n: r.standard_t(3, n)),
     "Student-t(3), rounded": (3, lambda r, n: r.standard_t(3, n).round()),
@@ -50,6 +72,16 @@ AWKWARD = {
     "Normal with 5% of 2 × Student-t(2)": (
         2,
         lambda r, n: np.where(r.random(n) < 0.05, 2 * r.standard_t(2, n), r.normal(size=n)),
+    ),
+    "Lomax(1.2) under three limits": (
+        1.2,
+        lambda r, n: np.minimum(
+            r.pareto(1.2, n), r.choice([5, 10, 25, np.inf], n, p=[0.4, 0.4, 0.15, 0.05])
+        ),
+    ),
+    "Panel of Pareto(0.8) firms, 20 rows each": (
+        0.8,
+        lambda r, n: np.repeat(1 + r.pareto(0.8, n // 20), 20) * r.lognormal(0, 0.25, n),
     ),
     "Student-t(3), d = 10": (
         3,
@@ -67,6 +99,15 @@ PUBLISHED = {
     "quakes": (1.64, 0.04),
     "surnames": (2.5, 0.2),
 }
+
+
+def garch(rng, n, a=0.2, b=0.92**0.5 - 0.2):
+    """Gaussian shocks. E(a z^2 + b)^2 = 1, so the index is 4 (Kesten)."""
+    x, variance = rng.normal(size=n + 500), 1.0
+    for at in range(len(x)):
+        x[at] *= variance**0.5
+        variance = 0.05 + a * x[at] ** 2 + b * variance
+    return x[500:]
 
 
 def draws(name, law, shape, replicates):
@@ -132,9 +173,20 @@ def coverage(args):
         results = [dc.tail_index(x) for x in samples]
         found = np.mean([result.index < np.inf for result in results])
         few = samples[: args.peer_replicates]
-        peers = (score(method, few, index) for method in (with_powerlaw, with_tailestim))
+        peers = (
+            score(method, few, index) if few else "" for method in (with_powerlaw, with_tailestim)
+        )
         mine = score(bounds, results, index)
         row(name, f"{index:g}", mine, f"{found:.0%}", *peers)
+
+
+def unseen(args):
+    counts = (500, 5000)
+    header("Law", *(f"n = {n:,}" for n in counts))
+    for at, (name, (index, draw)) in enumerate(UNSEEN.items()):
+        seeds = range(args.replicates)
+        samples = ((draw(np.random.default_rng([at, n, k]), n) for k in seeds) for n in counts)
+        row(name, *(score(ours, group, index) for group in samples))
 
 
 def sizes(args):
@@ -189,11 +241,12 @@ def speed(args):
 
 if __name__ == "__main__":
     tables = {
-        table.__name__: table for table in (coverage, sizes, light, awkward, published, speed)
+        table.__name__: table
+        for table in (coverage, unseen, sizes, light, awkward, published, speed)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", default=list(tables))
-    parser.add_argument("--replicates", type=int, default=200)
+    parser.add_argument("--replicates", type=int, default=100)
     parser.add_argument("--peer-replicates", type=int, default=25)
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)  # tailestim reports each resampling.

@@ -13,12 +13,10 @@ import numpy as np
 
 from divcheck.convergence.sources import Draw
 from divcheck.core.arguments import real
-from divcheck.core.samples import as_pair
-from divcheck.divergences import Divergence, Regularised, Wasserstein
+from divcheck.divergences import Divergence, Wasserstein
 from divcheck.estimation.bias.debiasing import MIN_ROWS, debias
 from divcheck.estimation.clipping import clip
 from divcheck.estimation.estimate import bracket
-from divcheck.estimation.plain import estimate_plain
 
 PLUG_IN, CLIPPED, DEBIASED, WASSERSTEIN = BUILT_IN = (
     "plug-in",
@@ -65,11 +63,7 @@ class Estimator:
         else:
             if self.method == CLIPPED:
                 a, b, _, radius, _ = clip(a, b, **weights)
-            if isinstance(self.target, Regularised):
-                lower, upper = bracket(self.target, a, b, rtol=rtol, **weights)
-            else:
-                found = estimate_plain(self.target, *as_pair(a, b, **weights), rtol)
-                lower, upper = found.lower, found.upper
+            lower, upper = bracket(self.target, a, b, rtol=rtol, **weights)
         what = f"The value of the estimator {self.name!r} on {len(a)} and {len(b)} points"
         return Reading(real(lower, what), real(upper, what), None, radius, self.code)
 

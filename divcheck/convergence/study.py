@@ -95,7 +95,7 @@ def _statistic(asked: str | None, design: Design, problem: Problem) -> tuple[str
 
 def _proved_rates(problem: Problem, question: tuple[Any, ...], dimension: int) -> list[Rate]:
     """The best proved rate, and the paper's."""
-    given = {"d": problem.d}
+    given: dict[str, Any] = {"d": problem.d}
     if dimension != problem.d:  # Only moments matter there, and they are those of the radius.
         spans = (problem.spans[index] for index in (symbols.a, symbols.b))
         question = (question[0], *(tails.Estimated(*map(float, span)) for span in spans))
@@ -221,7 +221,8 @@ def rate_study(
         seed=seed_from(rng),
     )
     d = design.p.d
-    question = (design.divergence, *(s.tail if isinstance(s, Rows) else s for s in design.sources))
+    described = (s.tail if isinstance(s, Rows) else s for s in design.sources)
+    question: tuple[Any, ...] = (design.divergence, *described)
     problem = pose(*question, d=d)
     statistic, notes = _statistic(statistic, design, problem)
     if intrinsic_dim is None:

@@ -51,7 +51,8 @@ class Bound:
         if self.function is not None:
             return "the given r(n)"
         power = f"{self.exponent:.4g}" if isinstance(self.exponent, float) else self.exponent
-        return f"n^(-{power})" + {0: "", 1: " ln n"}.get(self.logs, f" (ln n)^({self.logs})")  # type: ignore[call-overload, no-any-return]
+        logs = " ln n" if self.logs == 1 else f" (ln n)^({self.logs})" * bool(self.logs)
+        return f"n^(-{power}){logs}"
 
     def __call__(self, sizes: Array) -> Array:
         if self.function is None:

@@ -4,23 +4,22 @@ from numpy.typing import ArrayLike
 
 from divcheck.core.arguments import real, whole
 from divcheck.core.samples import Data, Sample, as_pair
-from divcheck.divergences import MMDMoreau, Proximal, Regularised
+from divcheck.divergences import Divergence, MMDMoreau, Proximal
+from divcheck.estimation.plain import estimate_plain
 from divcheck.estimation.result import Estimate
 from divcheck.estimation.transport import estimate_transport
 
 
-def _check_options(divergence: Regularised, rtol: float, max_iter: int | None) -> None:
-    if not isinstance(divergence, Regularised):
-        raise ValueError(
-            f"divergence must be a W1Proximal, W2Proximal or MMDMoreau, got {divergence!r}."
-        )
+def _check_options(divergence: Divergence, rtol: float, max_iter: int | None) -> None:
+    if not isinstance(divergence, Divergence):
+        raise ValueError(f"divergence must be one such as dc.W1Proximal(), got {divergence!r}.")
     real(rtol, "rtol", above=0, below=1)
     if max_iter is not None:
         whole(max_iter, "max_iter")
 
 
 def _solve(
-    divergence: Regularised,
+    divergence: Divergence,
     pair: tuple[Sample, Sample],
     rtol: float,
     max_iter: int | None = None,
@@ -38,14 +37,15 @@ def _solve(
             warm_start=warm_start,
             threshold=threshold,
         )
-    assert isinstance(divergence, Proximal)
+    if not isinstance(divergence, Proximal):
+        return estimate_plain(divergence, *pair, rtol)
     return estimate_transport(
         divergence, *pair, rtol=rtol, max_iter=max_iter, warm_start=warm_start, threshold=threshold
     )
 
 
 def estimate(
-    divergence: Regularised,
+    divergence: Divergence,
     x: Data,
     y: Data,
     x_weights: ArrayLike | None = None,
@@ -61,6 +61,9 @@ def estimate(
     matched by column name. `x_weights` and `y_weights`, by default a Table's own, are normalised
     on each side. The result's `lower` and `upper` hold the exact value and are within `rtol` of
     each other. If `max_iter` rounds do not get there, `ConvergenceError` carries a wider bracket.
+
+    A plain `Wasserstein` or `AlphaDivergence` gives only the value, its bracket and, for the first,
+    the `plan`. For alpha >= 1 the second is inf if x has a point that y lacks.
 
     `warm_start` is the result for a nearby problem with as many points: the same ones moved a
     little, or another alpha or weight. It changes only the time taken.
@@ -79,7 +82,7 @@ def estimate(
 
 
 def bracket(
-    divergence: Regularised,
+    divergence: Divergence,
     x: Data,
     y: Data,
     *,

@@ -9,6 +9,7 @@ import math
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from itertools import combinations, pairwise
+from typing import Any
 
 import sympy as sp
 
@@ -128,7 +129,7 @@ class Cells:
         """The roots in one symbol, and a value in each gap between them."""
         allowed, x = self._allowed[at], sp.Symbol("x")
         low, high = float(allowed.inf), float(allowed.sup)
-        ends = sorted((root, root) for root in rational)
+        ends: list[tuple[Any, ...]] = sorted((root, root) for root in rational)
         if curves:
             lines = [sp.Poly([1, -root], x, domain=sp.QQ) for root in rational]
             factors = {f for p in curves if not p.is_zero for f, _ in p.factor_list()[1]}
@@ -137,7 +138,7 @@ class Cells:
             bent = [f for f in factors if f.degree() > 1]
             found = sp.intervals(bent, eps=sp.Rational(1, 10**30)) if bent else []
             rough = [tuple(map(_fraction, interval)) for interval, _ in found]
-            ends = sorted([*((root, root) for root in exact), *rough])  # type: ignore[list-item]
+            ends = sorted([*((root, root) for root in exact), *rough])
             if not self.symbols[at].is_integer and any(low < end < high for end, _ in rough):
                 self.complete = False
         gaps = pairwise([(-math.inf, -math.inf), *ends, (math.inf, math.inf)])

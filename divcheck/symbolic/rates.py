@@ -96,7 +96,7 @@ def _in_words(rate: Expr) -> str:
         cases = (f"{_in_words(r)} if {wording.formula(when)}" for r, when in rate.args[:-1])
         return f"{_in_words(rate.args[-1].expr)} ({', '.join(cases)})"
     power = rate.xreplace({sp.log(_N): 1}).as_base_exp()[1]
-    return f"n^({power})" + " ln n" * rate.has(sp.log)
+    return f"n^({power})" + " ln n" * bool(rate.has(sp.log))
 
 
 def judge(problem: Problem, *, embedded: bool = False) -> Verdict:

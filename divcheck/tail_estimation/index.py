@@ -82,7 +82,7 @@ def _checked(
     for at, column in enumerate(points.T):
         if codes is None:
             where = "x" if points.shape[1] == 1 else f"x, column {at}"
-            refuse_codes(column, where, mass if counts or mass is None else kept * 1.0)
+            refuse_codes(column, where, mass if counts or mass is None else kept.astype(float))
         elif codes:
             kept &= ~is_coded(column, codes)
     if not kept.all():
