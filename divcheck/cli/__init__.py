@@ -3,7 +3,9 @@
 import signal
 import sys
 import traceback
+import warnings
 from contextlib import ExitStack
+from functools import partial
 from importlib import import_module
 from threading import current_thread, main_thread
 from typing import Any
@@ -68,6 +70,16 @@ def _fail(message: object, status: int) -> int:
     return status
 
 
+def _warn(said: set[str], message: Warning | str, *_: Any, **__: Any) -> None:
+    """One line, once, without the source line that Python would show."""
+    text = " ".join(str(message).split())
+    if text.startswith(("overflow encountered", "invalid value encountered")):
+        text = "a step left the range of floating point; rescale any values near 1e300 or 1e-300."
+    if text not in said:
+        said.add(text)
+        click.echo(f"divcheck: warning: {text}", err=True)
+
+
 def main(args: list[str] | None = None) -> int:
     """Run the command in `args`, and return its exit status.
 
@@ -76,6 +88,8 @@ def main(args: list[str] | None = None) -> int:
     """
     with ExitStack() as stack:
         stack.enter_context(forgiving_streams())
+        stack.enter_context(warnings.catch_warnings())
+        warnings.showwarning = partial(_warn, set())
         stack.callback(on_command_line.reset, on_command_line.set(True))
         if current_thread() is main_thread():  # Unwinding removes the drafts and locks.
             previous = signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -143,10 +143,10 @@ def _to_floats(cells: Strings, decimal: str) -> Array:
     """Read cells with the given decimal mark; NaN for those that are not numbers."""
     values = np.full(len(cells), np.nan)
     bare = matches(cells, _PLAIN.replace(r"\.", f"[{decimal}]"))
-    values[bare] = pc.cast(pc.replace_substring(cells.filter(bare), ",", "."), pa.float64())
+    values[bare] = pc.cast(pc.replace_substring(take(cells, bare), ",", "."), pa.float64())
     dressed = ~bare
-    dressed[dressed] = matches(cells.filter(dressed), _number(decimal))
-    text = cells.filter(dressed)
+    dressed[dressed] = matches(take(cells, dressed), _number(decimal))
+    text = take(cells, dressed)
     percent = np.asarray(pc.match_substring(text, "%"))
     for pattern, replacement in (
         (f"{_UNIT}|[{_GAP}){',' if decimal == '.' else '.'}]", ""),
@@ -165,7 +165,7 @@ def _unit_doubt(cells: Strings) -> tuple[int, str] | None:
     found = pc.extract_regex(cells, f"(?P<unit>{_UNIT})")
     units = pc.struct_field(found, "unit").fill_null("")
     numeric = matches(cells, NUMBER)
-    seen = [unit for unit in units.filter(numeric).unique().to_pylist() if unit]
+    seen = [unit for unit in take(units, numeric).unique().to_pylist() if unit]
     if not seen:
         return None
     alike = np.asarray(pc.is_in(units, pa.array([seen[0]] if seen[0] == "%" else [seen[0], ""])))

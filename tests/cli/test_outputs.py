@@ -106,6 +106,15 @@ def test_an_unforeseen_error_is_status_3(run, monkeypatch, error):
     assert (status, err.count("\n")) == (3, 1)
 
 
+@pytest.mark.filterwarnings("always")
+def test_an_overflow_is_one_line_that_names_the_cause(run, monkeypatch):
+    monkeypatch.setattr(
+        writing, "_blocks", lambda *_: [str(np.array([1e300]) ** k) for k in (2, 3)]
+    )
+    (line,) = run("sample", MODEL).err.splitlines()
+    assert "near 1e300" in line
+
+
 PROGRAM = """
 import sys, click, divcheck.cli as c
 @click.command()
