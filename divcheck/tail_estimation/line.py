@@ -36,10 +36,9 @@ def on_line(tally: Tally) -> TailIndex:
     left, right = side_index(0), side_index(1)
     if pooled is not None and symmetric:
         both = estimate(pooled, [], symmetric=True, sources=2)
-        apart = _heavier(left, right)
-        sharper = apart.high * both.low < both.high * apart.low  # In the ratio of the ends.
-        if apart.high >= both.index and not sharper:
-            return _shared(both, left, right)
+        if min(left.high, right.high) >= both.index:
+            high = min(both.high, max(left.high, right.high))  # What bounds both sides, bounds it.
+            return _shared(replace(both, high=high), left, right)
     return _heavier(_dominated(left, right, *sides), _dominated(right, left, *sides[::-1]))
 
 

@@ -166,7 +166,7 @@ def test_extreme_inputs_give_ordered_bounds_without_warnings():
     ]
     for x in [*columns, np.column_stack(columns)]:
         for weights in (None, 10.0 ** rng.integers(-200, 1, 50)):
-            result = dc.tail_index(x, weights)
+            result = dc.tail_index(x, weights, missing=())
             assert 0 <= result.tail.low <= result.index <= result.tail.high
             low = json.loads(json.dumps(result.to_dict(), allow_nan=False))["low"]
             assert low == (None if result.low == math.inf else result.low)
