@@ -6,6 +6,7 @@ exponent is beta = a + d. Every description but `Estimated` is exact knowledge.
 
 import math
 import numbers
+import sys
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -30,6 +31,8 @@ def exact(value: Any, name: str = "value") -> Exponent:
         if not isinstance(value, numbers.Rational) and "e" in text.lower():
             _refuse_huge_power(text)
         ratio = Fraction(text)
+        if abs(ratio) > sys.float_info.max or 0 < abs(ratio) < math.ulp(0):
+            raise ValueError
     except (ValueError, ZeroDivisionError):
         raise ValueError(
             f"{name} must be a finite number such as 2, 1.5 or 3/2, got {value!r}."
@@ -89,6 +92,14 @@ class Light:
 
 
 @dataclass(frozen=True)
+class Steep:
+    """In every direction, a density below exp(-r^s) for every s, as left of a Gumbel law."""
+
+    def __str__(self) -> str:
+        return "tail steeper than any exp(-r^s)"
+
+
+@dataclass(frozen=True)
 class Bounded:
     """No mass beyond some radius."""
 
@@ -123,6 +134,42 @@ class Estimated:
 
 
 @dataclass(frozen=True)
+class Survival:
+    """Proved bounds on the radius, k r^-high <= P(|X| > r) <= K r^-low, without a density.
+
+    `low=0` and `high=inf` claim nothing, and `low=inf` means every power. A positive `shape`
+    adds P(|X| > r) <= exp(-k r^shape). `dense` adds that the law is at least a density
+    k r^-(high+d) in every direction.
+    """
+
+    low: Exponent
+    high: Exponent = math.inf
+    shape: Exponent = 0
+    dense: bool = False
+
+    def __post_init__(self) -> None:
+        for name in ("low", "high", "shape"):
+            if (value := getattr(self, name)) != math.inf:
+                object.__setattr__(self, name, exact(value, name))
+        if not (0 <= self.low <= self.high and self.high > 0 and self.shape >= 0):
+            raise ValueError(f"Survival needs 0 <= low <= high, high > 0, shape >= 0: {self!r}.")
+        if (self.shape > 0 and self.low < math.inf) or (self.dense and self.high == math.inf):
+            raise ValueError(f"shape needs low=inf, and dense a finite high, got {self!r}.")
+
+    def __str__(self) -> str:
+        if self.shape > 0:
+            limit = Steep() if self.shape == math.inf else Light(self.shape)
+            return f"{limit} or lighter"
+        if self.low == math.inf:
+            return "tail lighter than any power"
+        if self.high == math.inf:
+            return f"tail index at least {self.low}"
+        if self.low in (0, self.high):
+            return f"tail index {'' if self.low else 'at most '}{self.high}"
+        return f"tail index between {self.low} and {self.high}"
+
+
+@dataclass(frozen=True)
 class Unknown:
     """Nothing is known about the tail."""
 
@@ -130,7 +177,8 @@ class Unknown:
         return "unknown tail"
 
 
-Radial = Power | Lognormal | Light | Bounded | Estimated | Unknown
+Exact = Power | Lognormal | Light | Steep | Bounded  # These describe the density itself.
+Radial = Exact | Survival | Estimated | Unknown
 
 
 @dataclass(frozen=True)
@@ -197,6 +245,7 @@ _NAMED: dict[str, Radial] = {
     "gaussian": GAUSSIAN,
     "normal": GAUSSIAN,
     "exponential": EXPONENTIAL,
+    "steep": Steep(),
     "bounded": Bounded(),
     "unknown": Unknown(),
 }
@@ -207,6 +256,20 @@ def sides(tail: Tail) -> tuple[Radial, Radial]:
     if isinstance(tail, Cone | Product):
         raise ValueError(f"A {tail} has no left and right side.")
     return (tail.left, tail.right) if isinstance(tail, Sides) else (tail, tail)
+
+
+def joined(left: Radial, right: Radial) -> Radial | Sides:
+    """The shortest description of a law on the line with these two sides."""
+    # An index of the radius would not say that both sides reach it.
+    placed = isinstance(left, Survival | Estimated) and left.high < math.inf
+    return left if left == right and not placed else Sides(left, right)
+
+
+def parts(tail: Tail) -> list[Tail]:
+    """The tails of all sides of all coordinates."""
+    if isinstance(tail, Product):
+        return [side for factor in tail.factors for side in parts(factor)]
+    return [tail.left, tail.right] if isinstance(tail, Sides) else [tail]
 
 
 def _parse_radial(text: str) -> Radial:
@@ -227,7 +290,7 @@ def parse_tail(text: str) -> Radial | Sides:
     """
     try:
         parts = [_parse_radial(part) for part in text.split(",")]
-    except ValueError:
+    except (ValueError, OverflowError):
         parts = []
     if len(parts) not in (1, 2):
         raise ValueError(

@@ -9,6 +9,7 @@ from divcheck.core.arguments import real, whole
 from divcheck.core.samples import Array
 from divcheck.laws.base import IsotropicLaw, LineLaw, elementwise, location, probabilities
 from divcheck.laws.radii import BallRadius, NormalRadius, StudentRadius
+from divcheck.laws.wrapped import as_law
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,7 +97,7 @@ class PowerBall(_Scaled):
 
 @dataclass(frozen=True, kw_only=True)
 class PointMass(_Centred):
-    """All the mass at `loc`. Its `logpdf` is +inf there and -inf elsewhere."""
+    """All the mass at `loc`, in `d` dimensions. Its `logpdf` is +inf there, else -inf."""
 
     @property
     def radius(self) -> LineLaw:
@@ -127,21 +128,32 @@ class PointMass(_Centred):
 
     isf = ppf
 
+    @property
+    def has_density(self) -> bool:
+        return False
+
+    def atoms(self) -> dict[float, float]:
+        return {self._middle: 1.0}
+
+    def exponential(self, side: int) -> None:
+        return None
+
     def intervals(self) -> tuple[tuple[float, float], ...]:
         return (self.support(),)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Isotropic(_Centred):
-    """Any law on [0, inf) as the distance from `loc`, in a uniformly random direction."""
+    """Any law on (0, inf) as the `distance` from `loc`, in a random direction of R^d."""
 
     distance: LineLaw
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        law = self.distance
+        law = as_law(self.distance)
+        self._set(distance=law)
         if not isinstance(law, LineLaw) or law.d != 1 or law.support()[0] < 0 or law.cdf(0.0) > 0:
-            raise ValueError(f"distance must be a divcheck law on (0, inf), got {law!r}.")
+            raise ValueError(f"distance must be a law on (0, inf), got {law!r}.")
 
     @property
     def radius(self) -> LineLaw:

@@ -11,12 +11,13 @@ from scipy import special
 from divcheck import tails
 from divcheck.core.arguments import real
 from divcheck.core.samples import Array
-from divcheck.laws.base import Interval, LineLaw, elementwise, probabilities
+from divcheck.laws.base import Interval, LineLaw, elementwise, gathered, listed, probabilities
+from divcheck.laws.wrapped import as_law
 
 
 @dataclass(frozen=True)
 class Uniform(LineLaw):
-    """Uniform on [low, high]."""
+    """Uniform between `low` and `high`."""
 
     low: float = 0.0
     high: float = 1.0
@@ -159,18 +160,21 @@ class Lognormal(LineLaw):
 
 @dataclass(frozen=True)
 class Spliced(LineLaw):
-    """A mixture of laws that lie side by side, from left to right, without overlap."""
+    """A mixture, with these `weights`, of `pieces` that lie from left to right without overlap."""
 
     pieces: tuple[LineLaw, ...]
     weights: tuple[float, ...]
 
     def __post_init__(self) -> None:
+        self._set(pieces=tuple(map(as_law, self.pieces)))
+        if not all(map(listed, self.pieces)):
+            raise ValueError(f"Each piece must be a law on the line, got {self.pieces}.")
         weights = [real(weight, "Each weight", above=0) for weight in self.weights]
         if not weights or len(weights) != len(self.pieces):
             raise ValueError("Give one weight for each piece, and at least one piece.")
         if any(a.support()[1] > b.support()[0] for a, b in pairwise(self.pieces)):
             raise ValueError("The pieces must lie from left to right, without overlap.")
-        self._set(pieces=tuple(self.pieces), weights=tuple(w / sum(weights) for w in weights))
+        self._set(weights=tuple(w / sum(weights) for w in weights))
 
     @property
     def tail(self) -> tails.Sides:
@@ -184,6 +188,13 @@ class Spliced(LineLaw):
 
     def intervals(self) -> tuple[Interval, ...]:
         return tuple(interval for piece in self.pieces for interval in piece.intervals())
+
+    def atoms(self) -> dict[float, float]:
+        pairs = zip(self.pieces, self.weights, strict=True)
+        return gathered((x, w * m) for law, w in pairs for x, m in (law.atoms() or {}).items())
+
+    def exponential(self, side: int) -> tuple[tails.Exponent, tails.Exponent] | None:
+        return self.pieces[-(side > 0)].exponential(side)
 
     @elementwise
     def cdf(self, x: Array) -> Array:

@@ -9,8 +9,7 @@ from scipy.special import softmax
 
 from divcheck.core.robust import distances
 from divcheck.core.samples import Array
-from divcheck.laws import IsotropicLaw, Law, PointMass, Product
-from divcheck.laws.wrapped import Elliptical
+from divcheck.laws import IsotropicLaw, Law, PointMass
 from divcheck.solvers.quadrature.rules import LEAST_MASS
 
 
@@ -25,30 +24,14 @@ Draw = Callable[[int], Drawn]
 
 
 def has_density(law: Law) -> bool:
-    if isinstance(law, Product):
-        return not any(isinstance(factor, PointMass) for factor in law.factors)
-    return isinstance(law, IsotropicLaw | Elliptical)
+    return law.has_density or isinstance(law, PointMass)
 
 
 def log_density(law: Law, points: Array) -> Array:
-    """ln of the density at each of (n, d) points. An atom counts as an enormous density.
-
-    >>> from divcheck.laws import Normal
-    >>> log_density(Normal(d=2), np.ones((1, 2))).round(4)  # -1 - ln(2 pi)
-    array([-2.8379])
-    """
+    """ln of the density at each of (n, d) points. An atom counts as an enormous density."""
     if isinstance(law, PointMass):
         return np.where((points == law.centre).all(axis=1), 1e300, -np.inf)
-    if isinstance(law, IsotropicLaw):
-        radius, half = np.maximum(distances(points, law.centre), 1e-300), law.d / 2
-        log_sphere = math.log(2) + half * math.log(math.pi) - math.lgamma(half)
-        return np.asarray(law.radius.logpdf(radius) - log_sphere - (law.d - 1) * np.log(radius))
-    if isinstance(law, Product):
-        return np.asarray(sum(f.logpdf(x) for f, x in zip(law.factors, points.T, strict=True)))
-    assert isinstance(law, Elliptical)
-    root = np.linalg.cholesky(law.matrix)
-    standard = np.linalg.solve(root, (points - law.loc).T).T
-    return np.asarray(log_density(law.standard, standard) - np.log(np.diag(root)).sum())
+    return law.log_density(points)
 
 
 def log_shares(p: Law, q: Law, points: Array) -> tuple[Array, Array]:

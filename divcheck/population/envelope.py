@@ -18,6 +18,7 @@ from divcheck.estimation.result import Estimate
 from divcheck.laws import LineLaw, PointMass
 from divcheck.solvers.quadrature import mesh, rules
 from divcheck.solvers.quadrature.rules import Bounds
+from divcheck.solvers.quadrature.smeared import smeared
 
 MAX_NODES = 100_000
 _ORDER = 3
@@ -73,6 +74,8 @@ def _remaining(values: Array) -> tuple[float, float]:
 
 def bracket(divergence: MMDMoreau, p: LineLaw, q: LineLaw, rtol: float) -> Bounds:
     """Double the nodes until the values settle, or there are too many."""
+    if not all(law.has_density or isinstance(law, PointMass) for law in (p, q)):
+        p, q, _ = smeared(p, q)
     laws = [law for law in (p, q) if not isinstance(law, PointMass)]
     if not laws:
         exact = _solve(divergence, p, q, np.empty(0), rtol)

@@ -14,20 +14,17 @@ from divcheck.divergences import (
     MMDMoreau,
     Plain,
     Proximal,
-    W2Proximal,
-    Wasserstein,
 )
-from divcheck.laws import IsotropicLaw, Law, LineLaw, Normal, PointMass, Product, as_law
-from divcheck.population import envelope as population_envelope
+from divcheck.laws import Law, PointMass, as_law
+from divcheck.laws.affine import in_common_subspace
 from divcheck.population import montecarlo
+from divcheck.population.reduction import LinePair, by_quadrature, line_bounds, line_pair, radii
 from divcheck.population.result import PopulationValue
-from divcheck.solvers.quadrature import atoms, plain, proximal
+from divcheck.population.trust import check_computable, lacks_upper_bound
 from divcheck.solvers.quadrature.clipped import clipped
-from divcheck.solvers.quadrature.mesh import Pair
 from divcheck.solvers.quadrature.rules import Bounds
+from divcheck.solvers.quadrature.smeared import smeared
 from divcheck.symbolic.finiteness import finiteness
-
-LinePair = tuple[LineLaw, LineLaw]
 
 
 def _as_laws(divergence: Divergence, p: Any, q: Any) -> tuple[Law, Law]:
@@ -39,82 +36,11 @@ def _as_laws(divergence: Divergence, p: Any, q: Any) -> tuple[Law, Law]:
     return first, second
 
 
-def _radii(p: Law, q: Law) -> LinePair | None:
-    """The laws of the radius, if the laws are isotropic about one point (theory/growth.md)."""
-    if isinstance(p, IsotropicLaw) and isinstance(q, IsotropicLaw) and p.loc == q.loc:
-        return p.radius, q.radius
-    return None
-
-
-def _on_line(p: Law, q: Law) -> LinePair | None:
-    return (p, q) if isinstance(p, LineLaw) and isinstance(q, LineLaw) and p.d == 1 else None
-
-
-def _coordinates(law: Law) -> tuple[LineLaw, ...] | None:
-    """The laws of the coordinates, if they are independent."""
-    if isinstance(law, Normal):
-        return tuple(Normal(loc=loc, scale=law.scale) for loc in law.centre)
-    if isinstance(law, PointMass):
-        return tuple(PointMass(loc=loc) for loc in law.centre)
-    return law.factors if isinstance(law, Product) else None
-
-
-def _line_bounds(divergence: Divergence, p: LineLaw, q: LineLaw, rtol: float) -> Bounds:
-    if p == q:
-        return Bounds(0.0, 0.0)
-    with np.errstate(all="ignore"):  # The formulas reach 0 and infinity on purpose.
-        if isinstance(divergence, AlphaDivergence):
-            return plain.alpha_divergence(float(divergence.alpha), p, q, rtol)
-        if isinstance(divergence, Wasserstein):
-            lower, upper = plain.transport_cost(divergence.p, p, q, rtol)
-            return Bounds(lower ** (1 / divergence.p), upper ** (1 / divergence.p))
-        assert isinstance(divergence, Proximal)
-        if isinstance(p, PointMass) or isinstance(q, PointMass):
-            return atoms.bracket(divergence, p, q, rtol)
-        return proximal.bracket(divergence, Pair(p, q), rtol)
-
-
-def _joined(divergence: Divergence, parts: list[float]) -> float:
-    """The value for independent coordinates, from those of the coordinates."""
-    if isinstance(divergence, Wasserstein):
-        return math.hypot(*parts)
-    if isinstance(divergence, AlphaDivergence) and divergence.alpha != 1:
-        factor = float(divergence.alpha * (divergence.alpha - 1))  # E_Q t^alpha multiplies.
-        with np.errstate(divide="ignore", over="ignore"):
-            logs = np.log1p(np.maximum(factor * np.array(parts), -1))
-            return float(np.expm1(logs.sum()) / factor)
-    return math.fsum(parts)
-
-
-def _by_quadrature(
-    divergence: Divergence, p: Law, q: Law, rtol: float
-) -> tuple[Bounds, str] | None:
-    """Bounds and the way to them, if the problem comes down to the line."""
-    if isinstance(divergence, MMDMoreau):
-        pair = _on_line(p, q)
-        way = f"On shared nodes, whose error is estimated; the kernel is {divergence.kernel!r}."
-        return (population_envelope.bracket(divergence, *pair, rtol), way) if pair else None
-    if pair := _radii(p, q) or _on_line(p, q):
-        way = "On the line." if p.d == 1 else "Reduced to the laws of the radius."
-        return _line_bounds(divergence, *pair, rtol), way
-    separable = (
-        isinstance(divergence, AlphaDivergence)
-        or divergence == Wasserstein(2)
-        or (isinstance(divergence, W2Proximal) and divergence.alpha == 1)
-    )
-    first, second = _coordinates(p), _coordinates(q)
-    if not (separable and first and second):
-        return None
-    pairs = list(zip(first, second, strict=True))
-    solved = {pair: _line_bounds(divergence, *pair, rtol / 2) for pair in set(pairs)}
-    lower, upper = (_joined(divergence, [solved[pair][k] for pair in pairs]) for k in (0, 1))
-    return Bounds(lower, upper), "Coordinate by coordinate, as both laws are products."
-
-
 def _fitted(divergence: MMDMoreau, p: Law, q: Law) -> MMDMoreau:
     """Fix a median width from the even mixture of the laws. It defines the divergence, so it
     must not depend on the caller's seed."""
-    if pair := _on_line(p, q):
+    if pair := line_pair(p, q):
+        check_computable(divergence, *pair)
         return divergence.fitted(np.ravel([law.ppf((np.arange(512) + 0.5) / 512) for law in pair]))
     return divergence.fitted(np.vstack([p.sample(512, rng=0), q.sample(512, rng=1)]))
 
@@ -123,10 +49,10 @@ def _middle(bounds: Bounds) -> float:
     return bounds.lower if bounds.upper == math.inf else (bounds.lower + bounds.upper) / 2
 
 
-def _missed(bounds: Bounds, rtol: float) -> str:
+def _missed(bounds: Bounds, rtol: float, doubt: str | None = None) -> str:
     remedy = "Raise rtol, or use the bracket."
     if bounds.upper == math.inf:
-        remedy = "No finite upper bound was found: the divergence may be infinite."
+        remedy = doubt or "No finite upper bound was found: the divergence may be infinite."
     bracket = bracket_text(*bounds, digits=8)
     return f"Quadrature reached the bracket {bracket}, which misses rtol={rtol:g}. {remedy}"
 
@@ -154,13 +80,16 @@ def deterministic(
     if p == q or verdict.status == "infinite":
         value, note = (0.0, "The laws are equal.") if p == q else (math.inf, f"By {verdict.rule}.")
         return answer(value=value, lower=value, upper=value, method="exact", note=note)
-    found = _by_quadrature(divergence, p, q, rtol)
+    found = by_quadrature(divergence, *in_common_subspace(p, q), rtol)
     if found is None:
         return None
     bounds, note = Bounds(*map(float, found[0])), found[1]
+    doubt = lacks_upper_bound(verdict, p, q) if bounds.lower < math.inf else None
+    if doubt:
+        bounds, note = bounds._replace(upper=math.inf), f"{note} {doubt}"
     result = answer(value=_middle(bounds), **bounds._asdict(), method="quadrature", note=note)
     if not bounds.meets(rtol):
-        raise ConvergenceError(_missed(bounds, rtol), result)
+        raise ConvergenceError(_missed(bounds, rtol, doubt), result)
     return result
 
 
@@ -211,14 +140,15 @@ def integrate(
 def clippable(divergence: Proximal | Plain, p: Any, q: Any) -> tuple[LinePair, float]:
     """The two laws on the line that `truncated` clips, and the centre that it clips about."""
     p, q = _as_laws(divergence, p, q)
-    radii = _radii(p, q)
-    pair = radii or _on_line(p, q)
+    radial = radii(p, q)
+    pair = radial or line_pair(p, q)
     if pair is None or not isinstance(divergence, Proximal | Plain):
         raise ValueError(
             "Clipped values need a proximal or plain divergence, and laws on the line or "
             "isotropic laws about one centre."
         )
-    return pair, 0.0 if radii else float(pair[1].ppf(0.5))
+    check_computable(None, *pair)
+    return pair, 0.0 if radial else float(pair[1].ppf(0.5))
 
 
 def truncated(
@@ -235,9 +165,12 @@ def truncated(
     """
     pair, centre = clippable(divergence, p, q)
     radius = real(radius, "radius", above=0)
+    check_computable(divergence, *pair)
+    if not all(law.has_density or isinstance(law, PointMass) for law in pair):
+        pair = smeared(*pair)[:2]
     with np.errstate(all="ignore"):
         first, second = (clipped(law, centre - radius, centre + radius) for law in pair)
-    bounds = _line_bounds(divergence, first, second, _tolerance(rtol))
+    bounds = line_bounds(divergence, first, second, _tolerance(rtol))
     if not bounds.meets(rtol):
         raise ConvergenceError(
             _missed(bounds, rtol), Bracket(value=sum(bounds) / 2, **bounds._asdict())

@@ -10,6 +10,8 @@ import sympy as sp
 
 from divcheck import laws, tails
 from divcheck.divergences import Divergence
+from divcheck.laws.affine import in_common_subspace
+from divcheck.laws.base import listed
 from divcheck.symbolic import profiles, symbols
 from divcheck.symbolic.profiles import Span, number, point
 from divcheck.symbolic.symbols import Expr
@@ -70,6 +72,7 @@ class Problem:
     @property
     def _positives(self) -> list[Expr]:
         pieces = profiles.parts(self.first) + profiles.parts(self.second)
+        pieces = [piece for piece in pieces if not isinstance(piece, tails.Survival)]
         values = [getattr(piece, name, None) for piece in pieces for name in ("index", "shape")]
         return [number(value) for value in (self.alpha, self.d, *values) if value is not None]
 
@@ -138,18 +141,19 @@ def _simplest(tail: Tail) -> Tail:
         case tails.Cone(signs=(sign,)):
             power, none = tails.Power(tail.index), tails.Bounded()
             return tails.Sides(none, power) if sign > 0 else tails.Sides(power, none)
-        case tails.Sides() if tail.left == tail.right and not profiles.is_estimated(tail):
-            return tail.left
+        case tails.Sides() if not profiles.is_estimated(tail):
+            return tails.joined(tail.left, tail.right)
     return tail
 
 
 def _covers(second: laws.Law, first: laws.Law) -> bool | None:
     """Does the second support contain the first? None where that is not known."""
-    if isinstance(first, laws.LineLaw) and isinstance(second, laws.LineLaw) and first.d == 1:
+    if laws.on_line(first) and laws.on_line(second):
         pieces = sp.Union(*(sp.Interval(*piece) for piece in second.intervals()))
         return all(sp.Interval(*piece).is_subset(pieces) for piece in first.intervals())
     tail = second.tail
-    everywhere = tail.regular if isinstance(tail, tails.Product) else tail != tails.Bounded()
+    unbounded = isinstance(tail, tails.Exact) and tail != tails.Bounded()
+    everywhere = tail.regular if isinstance(tail, tails.Product) else unbounded
     return True if everywhere else None
 
 
@@ -162,6 +166,8 @@ def _overlap(first: object, second: object) -> Overlap:
     if standard_pareto and second == laws.example_1()[1]:
         return Overlap.EXAMPLE_1
     if isinstance(first, laws.PointMass) and (second.regular or type(second) is type(first)):
+        return Overlap.SINGULAR
+    if listed(first) and listed(second) and set(first.atoms() or ()) - set(second.atoms() or ()):
         return Overlap.SINGULAR
     covered = _covers(second, first) if first.regular else None
     if covered is None or (covered and not second.regular):
@@ -185,6 +191,9 @@ def pose(
         raise ValueError(f"Expected a divergence such as W1Proximal(alpha=2), got {divergence!r}.")
     given = _law_or_tail(p, beta1, 0), _law_or_tail(q, beta2, 1)
     d = _common_dimension(d, *given)
+    if isinstance(given[0], laws.Law) and isinstance(given[1], laws.Law):
+        given = flat = in_common_subspace(given[0], given[1])  # Corollary 1, for an isometry.
+        d = _dimension(flat[0].d)
     first, second = (
         _from_exponent(beta, d, name)
         if item is None

@@ -8,6 +8,7 @@ import sympy as sp
 from divcheck import tails
 from divcheck.symbolic.symbols import Expr
 from divcheck.tails import Tail
+from divcheck.tails import parts as parts
 
 
 class Span(NamedTuple):
@@ -25,19 +26,12 @@ def point(value: tails.Exponent) -> Span:
     return Span(number(value), number(value))
 
 
-def parts(tail: Tail) -> list[Tail]:
-    """The tails of all sides of all coordinates."""
-    if isinstance(tail, tails.Product):
-        return [side for factor in tail.factors for side in parts(factor)]
-    return [tail.left, tail.right] if isinstance(tail, tails.Sides) else [tail]
-
-
 def index(tail: Tail) -> Span:
     """The survival index of the radius, which the heaviest part sets."""
     match tail:
         case tails.Power() | tails.Cone():
             return point(tail.index)
-        case tails.Estimated():
+        case tails.Estimated() | tails.Survival():
             return Span(number(tail.low), number(tail.high))
         case tails.Unknown():
             return Span(sp.S.Zero, sp.oo)
@@ -58,8 +52,10 @@ def shape(tail: Tail) -> Span:
     match tail:
         case tails.Light():
             return point(tail.shape)
-        case tails.Bounded():
+        case tails.Bounded() | tails.Steep():
             return point(math.inf)
+        case tails.Survival():
+            return point(0) if tail.dense else Span(number(tail.shape), sp.oo)
         case tails.Sides() | tails.Product():
             lows, highs = zip(*map(shape, parts(tail)), strict=True)
             irregular = isinstance(tail, tails.Product) and not tail.regular
@@ -74,7 +70,8 @@ def index_sum(tail: Tail) -> Span:
         return index(tail)
     lows = [index(factor).low for factor in tail.factors]
     highs = [sp.Max(*(index(side).high for side in parts(factor))) for factor in tail.factors]
-    return Span(_total(lows), _total(highs) if tail.regular else sp.oo)
+    floored = tail.regular and all(map(has_floor, parts(tail)))
+    return Span(_total(lows), _total(highs) if floored else sp.oo)
 
 
 def _total(terms: list[Expr]) -> Expr:
@@ -103,7 +100,14 @@ def is_spread(tail: Tail) -> bool:
 
 def has_ceiling(tail: Tail) -> bool:
     """Far out, is the density at most the power of the radius that its index suggests?"""
-    return not isinstance(tail, tails.Product | tails.Sides | tails.Unknown)
+    return not isinstance(tail, tails.Product | tails.Sides | tails.Survival | tails.Unknown)
+
+
+def has_floor(tail: Tail) -> bool:
+    """Where it has mass far out, is the density at least what its description suggests?"""
+    if isinstance(tail, tails.Survival):
+        return tail.dense
+    return not isinstance(tail, tails.Sides | tails.Unknown)
 
 
 def has_bounded_density(tail: Tail) -> bool:

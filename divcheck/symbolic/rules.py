@@ -17,6 +17,7 @@ Clause = tuple[Expr, ...]  # Relations that must all hold.
 Spans = Mapping[Expr, Span]
 
 PAPER = "Chen et al. (2024)"
+PUBLISHED = "Chen et al., arXiv:2405.13962v3"
 POSTER = "Neumayer et al. (2024)"
 DERIVED = "derived here (model-derived, not peer reviewed)"
 

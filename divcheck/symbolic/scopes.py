@@ -81,7 +81,7 @@ def uncovered(problem: Problem) -> bool:
 
 def _covered(problem: Problem) -> bool:
     """Wherever P goes far out, Q's description bounds its density from below."""
-    return not (_overhang(problem) or isinstance(problem.second, tails.Sides | tails.Unknown))
+    return profiles.has_floor(problem.second) and not _overhang(problem)
 
 
 def cones(problem: Problem) -> bool:
@@ -111,6 +111,18 @@ def q_maybe_light(problem: Problem) -> bool:
     return log_ratio_bounded(problem) and not q_heavy(problem)
 
 
+def q_slow(problem: Problem) -> bool:
+    """Where Q has a density, that is at least a lognormal one."""
+    return problem.spans[symbols.s].high is sp.S.Zero
+
+
+def p_smoothed(problem: Problem) -> bool:
+    """Only P's moments are known, some are finite, and Q's density is known from below."""
+    known = isinstance(problem.first, tails.Survival) and problem.first.low > 0
+    radial = not isinstance(problem.second, tails.Product)
+    return known and radial and problem.d is not None and _covered(problem)
+
+
 def q_heavy(problem: Problem) -> bool:
     """As `log_ratio_bounded`, with Q at least as heavy as a lognormal law."""
-    return log_ratio_bounded(problem) and problem.spans[symbols.s].high is sp.S.Zero
+    return log_ratio_bounded(problem) and q_slow(problem)

@@ -41,9 +41,9 @@ def split(problem: Problem) -> Split | None:
         return None
     left, right = map(piece, zip(tails.sides(first), tails.sides(second), strict=True))
     # An index of the radius does not say on which side the heavy tail lies.
-    placed = not isinstance(first, tails.Estimated)
+    placed = not isinstance(first, tails.Estimated | tails.Survival)
     if problem.divergence.cost_power and problem.divergence.entropy_order is None:  # Plain W_p.
-        placed &= not isinstance(second, tails.Estimated)
+        placed &= not isinstance(second, tails.Estimated | tails.Survival)
     return Split("T5 (side by side)", "sides", {"Left side": left, "Right side": right}, placed)
 
 

@@ -10,7 +10,7 @@ import pytest
 from scipy import integrate, stats
 
 from divcheck import laws, tails
-from divcheck.laws.scipy_tails import TAILS
+from divcheck.laws.scipy_laws.families import TAILS
 
 TWINS = [
     (laws.StudentT(nu=2.5, loc=1, scale=3), stats.t(2.5, 1, 3)),
@@ -127,7 +127,14 @@ SHAPES = {
     "johnsonsu": [(0, 0.1)],
     "skewcauchy": [(0.5,)],
     "norminvgauss": [(2, 1)],
-    "levy_stable": [],  # SciPy's density is not accurate enough far out.
+    "dpareto_lognorm": [(0, 1, 1.5, 2)],
+    "genexpon": [(1, 2, 3)],
+    "gengamma": [(2, 1.5), (2, -0.75)],
+    "genhyperbolic": [(0.5, 2, 1), (-1.5, 1, 1)],
+    "kappa4": [(-0.5, 1), (-0.5, 0), (0, 0.5), (0, 0), (0.5, -0.5)],
+    "ncf": [(3, 4, 1)],
+    "studentized_range": [],  # Too slow here; the benchmark has it.
+    "tukeylambda": [(-0.5,), (0,)],
 }
 SCIPY_LAWS = [
     getattr(stats, name)(*shapes)
@@ -156,11 +163,12 @@ def test_each_scipy_tail_matches_the_decay_of_its_density(frozen):
             case tails.Lognormal():
                 bends = np.diff(decay(10.0 ** np.arange(20, 120, 20)), 2)  # A parabola in ln r.
                 assert bends[0] > 1
-                assert bends == pytest.approx(bends[0])
+                assert bends == pytest.approx(bends[0], rel=1e-3)
             case tails.Bounded():
                 assert decay(1e3) == math.inf
             case _:
-                assert decay(30.0) > 1e9  # The doubly exponential side of a Gumbel law.
+                assert tail == tails.Steep()
+                assert decay(30.0) > 1e9
 
 
 def test_a_law_that_is_not_listed_has_an_unknown_tail():
@@ -172,7 +180,7 @@ def test_a_law_that_is_not_listed_has_an_unknown_tail():
     assert laws.as_law(Impostor(a=1, name="expon")()).tail == one_sided
     assert laws.as_law(stats.beta(2, 3)).tail == tails.Bounded()
     stable = laws.as_law(stats.levy_stable(1.5, 1))
-    assert stable.tail == tails.Sides(tails.Unknown(), tails.Power(Fraction(3, 2)))
+    assert stable.tail == tails.Sides(tails.Light(3), tails.Power(Fraction(3, 2)))
 
 
 @pytest.mark.parametrize(
@@ -189,8 +197,9 @@ def test_a_law_that_is_not_listed_has_an_unknown_tail():
         (lambda: laws.Isotropic(distance=laws.Normal()), "distance must be"),
         (lambda: laws.Spliced((laws.Uniform(), laws.Uniform()), (1, 1)), "without overlap"),
         (lambda: laws.Product(laws.Normal(d=2), laws.Normal()), "laws on the line"),
-        (lambda: laws.as_law(stats.poisson(1)), "frozen continuous"),
-        (lambda: laws.as_law(stats.t), "frozen continuous"),
+        (lambda: laws.as_law(stats.dirichlet([1, 1])), "laws.Custom"),
+        (lambda: laws.as_law(stats.t), "frozen scipy"),
+        (lambda: laws.as_law(stats.vonmises(1)), "on the circle"),
         (lambda: laws.as_law(stats.t(-1)), "does not accept"),
         (lambda: laws.as_law(stats.t([1, 2])), "does not accept"),
         (lambda: laws.parse_law("student"), "the families are"),

@@ -5,7 +5,7 @@ import sympy as sp
 
 import divcheck as dc
 from divcheck.symbolic.density import tail_of_density
-from divcheck.tails import EXPONENTIAL, GAUSSIAN, Bounded, Lognormal, Power, Product, Sides, Unknown
+from divcheck.tails import Cone, Light, Steep, EXPONENTIAL, GAUSSIAN, Bounded, Lognormal, Power, Product, Sides, Unknown
 
 x, y = sp.symbols("x y")
 nu = sp.Symbol("nu", positive=True)
@@ -50,13 +50,49 @@ def test_densities_in_the_plane(density, tail):
     assert tail_of_density(density, x, y).tail == tail
 
 
+c, k, u, v = sp.symbols("c k u v", positive=True)
+w = sp.Symbol("w", negative=True)
+ROOT = sp.sqrt(1 + x**2)
+
+
+@pytest.mark.parametrize(
+    ("density", "coordinates", "tail"),
+    [
+        (1 / (1 + u) ** 2, [u], Sides(Bounded(), Power(1))),
+        (sp.exp(w), [w], Sides(EXPONENTIAL, Bounded())),
+        (c * k * u ** (c - 1) / (1 + u**c) ** (k + 1), [u], Sides(Bounded(), Power(c * k))),
+        (sp.Piecewise((x ** (-k - 1), x >= c), (0, True)), [x], Sides(Bounded(), Power(k))),
+        (u ** (k - 1) * sp.exp(-((u / c) ** k)), [u], Sides(Bounded(), Light(k))),
+        (u ** (-k - 1) * sp.exp(-c / u), [u], Sides(Bounded(), Power(k))),
+        (sp.exp(-x - sp.exp(-x)), [x], Sides(Steep(), EXPONENTIAL)),
+        (sp.besselk(1, 2 * ROOT) / ROOT * sp.exp(x), [x], EXPONENTIAL),
+        (sp.exp(-(x**2)) * (1 + sp.erf(x)), [x], GAUSSIAN),
+        (1 / (1 + x**2) + 9 / (1 + x**2) ** 3, [x], Power(1)),
+        (sp.gamma(u + c) / sp.gamma(u + c + k + 1), [u], Sides(Bounded(), Unknown())),
+        ((1 + u + 2 * v) ** (-k - 2), [u, v], Cone(k, (1, 1))),
+        (sp.Piecewise(((x + y - 1) ** -3, (x > 1) & (y > 1)), (0, True)), [x, y], Cone(1, (1, 1))),
+        ((1 + abs(x) + abs(y)) ** -3, [x, y], Power(1)),
+        ((1 + u**2 + y**2) ** -2, [u, y], Cone(2, (1, 0))),
+        ((1 + u + v**2) ** -3, [u, v], Unknown()),
+        (sp.exp(-u) / (1 + y**2), [u, y], Product((Sides(Bounded(), EXPONENTIAL), Power(1)), False)),
+    ],
+)
+def test_domains_and_parameters(density, coordinates, tail):
+    assert tail_of_density(density, *coordinates).tail == tail
+
+
+def test_a_positive_coordinate_cannot_cover_a_left_tail():
+    lomax = tail_of_density(1 / (1 + u) ** 2, u).tail
+    assert dc.finiteness(dc.W1Proximal(), dc.laws.StudentT(nu=1), lomax).status == "infinite"
+
+
 def test_a_derived_tail_gives_a_verdict():
     derived = tail_of_density((1 + x**2) ** (-(nu + 1) / 2), x)
     verdict = dc.finiteness(dc.W2Proximal(2), derived.tail, dc.laws.Normal())
     assert verdict.region == sp.Interval.open(2, sp.oo)
 
 
-@pytest.mark.parametrize("density", [1 / (1 + abs(x)), sp.exp(-x), sp.S.One])
+@pytest.mark.parametrize("density", [1 / (1 + abs(x)), sp.exp(-x), sp.S.One, (1 + x) ** -2])
 def test_infinite_mass_is_an_error(density):
     with pytest.raises(ValueError, match="mass is infinite"):
         tail_of_density(density, x)

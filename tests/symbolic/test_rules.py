@@ -23,6 +23,7 @@ GRID = {
     "b": [2, 1, 4, 5, F(1, 2), inf],
     "sigma": [2, 1, 4, 5, inf],
     "s": [1, F(1, 2), 2, inf],
+    "d": [1, 2],
     "k1": [1, 0, 2],
     "k2": [1, 0, 3],
 }
@@ -100,6 +101,7 @@ BOOKS = {
             ("Converse of Theorem 2", escapes),
             ("Proposition 1 for W2", kl),
             ("I13", lambda v: v.alpha < 1),
+            ("T1", lambda v: v.alpha >= 1 and not no_moment(v)),
             ("T1", lambda v: not no_moment(v)),
             ("Logarithmic", lambda v: v.alpha > 1 and tail_integral(v, v.b, v.k1, v.k2)),
             (
@@ -123,6 +125,8 @@ BOOKS = {
             ("T3", lambda v: kl(v) and moment(v.s, v.a, v.k1)),
             ("T3", lambda v: kl(v) and not moment(min(v.p, v.s), v.a, v.k1)),
             ("Lemma S", stays),
+            ("T11", lambda v: v.alpha > 1 and tail_integral(v, v.b + v.d)),
+            ("T11", kl),
             ("Corollary N", escapes),
             ("I3", lambda v: True),
         ],

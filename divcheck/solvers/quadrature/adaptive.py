@@ -46,6 +46,13 @@ def _remainder(integrand: Integrand, centre: float, end: float) -> tuple[float, 
     return float(latest), float(min(_SAFETY * abs(latest - earlier) / rates[1], latest + earlier))
 
 
+def _hidden(integrand: Integrand, centre: float, end: float) -> float:
+    """About the integral from well beyond `end`, where the integrand may rise again."""
+    logs = np.arange(math.log(abs(end - centre)) + 0.25, math.log(_FARTHEST), 0.5)
+    heights = integrand(centre + math.copysign(1, end - centre) * np.exp(logs), logs)
+    return float(np.nansum(heights)) / 2
+
+
 def _beyond(centre: float, end: float) -> Array:
     """Doubling nodes that about square the distance of `end` from the centre."""
     reach = abs(end - centre)
@@ -67,6 +74,8 @@ def integral(
             return Bounds(max(lower, 0.0), math.inf)
         for end in nodes[[0, -1]][list(open_sides)]:
             rest, doubt = _remainder(integrand, centre, end)
+            if (hidden := _hidden(integrand, centre, end)) > 2 * (rest + doubt):
+                doubt = 2 * hidden
             lower, upper = lower + max(rest - doubt, 0), upper + rest + doubt
             if not doubt <= rtol / 100 * (value + rest) + rules.NEGLIGIBLE / 10:
                 longer = np.union1d(longer, _beyond(centre, end))

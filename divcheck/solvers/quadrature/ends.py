@@ -43,13 +43,28 @@ def kept_entropy(p: Tail, q: Tail, alpha: float) -> float:
     return max(value / alpha, 0.0) + steepening
 
 
+def _enveloped_entropy(p: Tail, q: Tail, alpha: float) -> float:
+    """A bound on the same from powers that lie above P's density and below Q's; alpha >= 1."""
+    if q.steepest == math.inf or -math.inf in (p.log_mass, q.log_mass):
+        return math.inf
+    a, b = p.index, q.steepest
+    gap = alpha - 1 or min(0.5, a / (2 * b))  # t ln t is below t^(1 + gap) / gap.
+    decay = a - gap * (b - a)
+    log_p, log_q = (tail.log_mass + math.log(tail.index) for tail in (p, q))
+    return (
+        float(np.exp(log_p + gap * (log_p - log_q))) / (decay * gap) + q.mass
+        if decay > 0
+        else math.inf
+    )
+
+
 def close(divergence: Proximal, pair: Pair, node: float) -> End:
     """Choose the cheaper of keeping and spilling P's tail beyond the end `node`."""
     alpha = float(divergence.alpha)
     p, q = pair.tail(pair.p, node), pair.tail(pair.q, node)
     # A ratio of densities can be continued only if both are powers; its logarithm is less touchy.
     trusted = alpha < 1 or (p.is_power and (q.is_power or alpha == 1))
-    kept = kept_entropy(p, q, alpha) if trusted else math.inf
+    kept = kept_entropy(p, q, alpha) if trusted else _enveloped_entropy(p, q, alpha)
     spilt = divergence.c * p.moment(divergence.p) + q.mass / alpha
     if alpha < 1 or (kept < spilt):
         return End(p, q, keep=True, cost=kept)

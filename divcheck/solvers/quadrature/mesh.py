@@ -11,11 +11,14 @@ from scipy.special import expit
 from divcheck import tails
 from divcheck.core.samples import Array
 from divcheck.laws import LineLaw
+from divcheck.laws.algebra import survival
 from divcheck.solvers.quadrature.rules import log_sum, panels
 
 SIDES = (-1, 1)
 _LEVELS = expit(-np.arange(0.0, 60.0, 0.75))
-ASYMPTOTIC = 1e10  # From this many scales out, a power tail is taken as its leading term.
+ASYMPTOTIC = 1e10  # From this many scales out, most power tails are their leading term.
+_SETTLED = 1e-9  # They are taken as that once the log-density is this close to it.
+_LEAST_INDEX = 1e-3
 _FINEST = 1e-11  # The least width of a cell, relative to its position.
 
 
@@ -28,6 +31,7 @@ class Tail:
     radius: float
     is_power: bool
     shape: float = 0.0  # For a lighter tail, the power of r at which the index itself is growing.
+    steepest: float = math.inf  # The density stays above the power with this index.
 
     @property
     def mass(self) -> float:
@@ -79,10 +83,30 @@ class Pair:
         if math.isfinite(law.support()[side > 0]) or not logs[-1] > -math.inf:
             return Tail(-math.inf, math.inf, radius, is_power=False)
         earlier, slope = np.maximum(-np.diff(logs)[::2] / 0.001, 1.001)
+        # The density may grow heavier again, or near its leading power slowly, so follow it out.
+        out = np.geomspace(0.5, max(math.log(1e300) - math.log(radius), 1), 60)
+        far = law.logpdf(self.centre + side * np.exp(math.log(radius) + out))
+        out, far = out[np.isfinite(far)], far[np.isfinite(far)]
+        secants, described = (logs[-1] - far) / out - 1, tails.sides(law.tail)[side > 0]
         known = _power_index(law, side)
-        index, shape = (known, 0) if known else (slope - 1, max(math.log(slope / earlier) / 0.1, 0))
-        log_mass = float(logs[-1] + np.log(radius / index))
-        return Tail(log_mass, float(index), radius, known is not None, float(shape))
+        if known and (np.abs(secants - known) * out <= _SETTLED * (10 + np.abs(far))).all():
+            return Tail(float(logs[-1] + np.log(radius / known)), known, radius, True, 0, known)
+        bounds = survival(described)
+        limits = (
+            [float(described.index)] * 2
+            if isinstance(described, tails.Power)
+            else [float(bounds.low), float(bounds.high) if bounds.dense else math.inf]
+        )
+        index = max(float(secants.min(initial=min(slope - 1, limits[0] or math.inf))), _LEAST_INDEX)
+        floored = isinstance(described, tails.Exact) or bounds.dense
+        return Tail(
+            float(logs[-1] + np.log(radius / index)),
+            index if limits[0] else _LEAST_INDEX,
+            radius,
+            is_power=False,
+            shape=max(math.log(slope / earlier) / 0.1, 0) if floored else math.inf,
+            steepest=float(secants.max(initial=limits[1])),
+        )
 
 
 def log_density(law: LineLaw, x: Array) -> Array:
@@ -111,7 +135,8 @@ def first_mesh(pair: Pair, limit: float) -> Array:
     for side in SIDES:
         reach = float(np.max(side * (points - pair.centre)))
         if any(_power_index(law, side) for law in laws):
-            reach = ASYMPTOTIC * pair.scale
+            bulk = [law.isf(1e-3) if side > 0 else law.ppf(1e-3) for law in laws]
+            reach = max(ASYMPTOTIC * pair.scale, *(side * (x - pair.centre) for x in bulk))
         inside = float(np.max(side * pair.breaks, initial=-np.inf))
         far = side * pair.centre + min(reach, limit)
         ends.append(side * (max(far, inside) if pair.is_open(side) else inside))

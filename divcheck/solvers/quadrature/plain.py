@@ -5,11 +5,14 @@ from collections.abc import Callable
 
 import numpy as np
 
+from divcheck import tails
+from divcheck.laws.algebra import survival
 from divcheck.core.samples import Array
-from divcheck.laws import LineLaw, PointMass
+from divcheck.laws import LineLaw
 from divcheck.solvers.quadrature import adaptive, rules
 from divcheck.solvers.quadrature.mesh import Pair, first_mesh, log_density
 from divcheck.solvers.quadrature.rules import Bounds
+from divcheck.solvers.quadrature.smeared import smeared
 
 
 def integrator(pair: Pair, rtol: float, *marks: Array) -> Callable[[adaptive.Integrand], Bounds]:
@@ -26,10 +29,10 @@ def _is_covered(p: LineLaw, q: LineLaw) -> bool:
 
 
 def alpha_divergence(alpha: float, p: LineLaw, q: LineLaw, rtol: float) -> Bounds:
-    if isinstance(p, PointMass) or isinstance(q, PointMass):
-        singular = 0.0 if p == q else 1 / alpha + rules.ceiling(alpha)
-        return Bounds(singular, singular)
-    if alpha >= 1 and not _is_covered(p, q):
+    first, second = p.atoms() or {}, q.atoms() or {}
+    masses = np.array([[atoms.get(x, 0.0) for x in first | second] for atoms in (first, second)])
+    on_atoms = float(rules.entropy(np.log(masses[0]), np.log(masses[1]), alpha).sum())
+    if on_atoms == math.inf or (alpha >= 1 and not _is_covered(p, q)):
         return Bounds(math.inf, math.inf)
 
     def integrand(x: Array, log_dx: Array) -> Array:
@@ -40,23 +43,42 @@ def alpha_divergence(alpha: float, p: LineLaw, q: LineLaw, rtol: float) -> Bound
         lost = np.where(log_m > -700, np.nan, 0)
         return np.where(log_w == -np.inf, lost, rules.entropy(log_m, log_w, alpha))
 
-    return integrator(Pair(p, q), rtol)(integrand)
+    lower, upper = integrator(Pair(*smeared(p, q)[:2]), rtol)(integrand)
+    return Bounds(lower + on_atoms * (1 - 1e-12), upper + on_atoms * (1 + 1e-12))
+
+
+def _has_moment(law: LineLaw, power: int) -> bool:
+    return all(
+        survival(side).low > power or (isinstance(side, tails.Power) and (side.index, side.log_power) > (power, 1))
+        for side in tails.sides(law.tail)
+    )
+
+
+def _jump_levels(law: LineLaw) -> Array:
+    """The masses on each side of the points where the quantile function may jump or level off."""
+    atoms = np.array(list(law.atoms() or ()))
+    points = np.concatenate([np.ravel(law.intervals()), atoms, np.nextafter(atoms, -np.inf)])
+    return np.append(law.cdf(points), law.sf(points))
 
 
 def transport_cost(power: int, p: LineLaw, q: LineLaw, rtol: float) -> Bounds:
     """W_p^p, the integral over u of |x(u) - y(u)|^p for the two quantile functions."""
+    (first, start), (second, stop) = p.unshifted(), q.unshifted()
+    if first == second:
+        return Bounds(*(abs(start - stop) ** power * (1 + k * 1e-14) for k in (-1, 1)))
+    # Without the moment, the errors of two close quantiles can hide or invent any amount.
+    bounded = all(_has_moment(law, power) for law in (p, q))
 
     def integrand(r: Array, log_dr: Array) -> Array:  # r = 1 / u, which makes the ends a tail.
         total = np.zeros_like(r)
         for x, y in ((p.ppf(1 / r), q.ppf(1 / r)), (p.isf(1 / r), q.isf(1 / r))):
-            # Far out, a shift is lost in the rounding of the quantiles. Noise must not replace it.
-            apart = np.where(np.abs(x - y) <= 1e-12 * np.abs(x), 0, np.abs(x - y))
+            noise = (1e-12 if bounded else 1e-7) * np.abs(x)
+            apart = np.where(np.abs(x - y) <= noise, 0, np.abs(x - y) - (not bounded) * noise)
             total += np.exp(power * np.log(apart) + log_dr - 2 * np.log(r))
         return total
 
-    levels = np.concatenate(
-        [f(np.ravel(law.intervals())) for law in (p, q) for f in (law.cdf, law.sf)]
-    )
+    levels = np.concatenate([_jump_levels(p), _jump_levels(q)])
     jumps = 1 / levels[(levels > 1e-100) & (levels < 0.5)]
     ladder = 2 ** np.arange(1, np.log2(jumps.max(initial=1e10)) + 6, 0.5)
-    return adaptive.integral(integrand, np.union1d(ladder, jumps), 0.0, (False, True), rtol)
+    found = adaptive.integral(integrand, np.union1d(ladder, jumps), 0.0, (False, True), rtol)
+    return found if bounded else Bounds(found.lower, math.inf)

@@ -1,0 +1,1 @@
+"""Densities that are SymPy expressions. Nothing here is loaded until one is given."""

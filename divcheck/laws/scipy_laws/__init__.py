@@ -1,0 +1,1 @@
+"""The laws of `scipy.stats`, trusted only as far as they are accurate."""

@@ -1,0 +1,110 @@
+"""Population values by quadrature, for the pairs of laws that come down to the line."""
+
+import math
+
+import numpy as np
+
+from divcheck.divergences import (
+    AlphaDivergence,
+    Divergence,
+    MMDMoreau,
+    Proximal,
+    W2Proximal,
+    Wasserstein,
+)
+from divcheck.laws import IsotropicLaw, Law, LineLaw, Normal, PointMass, Product
+from divcheck.laws.base import listed
+from divcheck.population import envelope as population_envelope
+from divcheck.population.trust import check_computable
+from divcheck.solvers.quadrature import atoms, plain, proximal
+from divcheck.solvers.quadrature.mesh import Pair
+from divcheck.solvers.quadrature.rules import Bounds
+from divcheck.solvers.quadrature.smeared import MOST_ATOMS, smeared
+
+LinePair = tuple[LineLaw, LineLaw]
+
+
+def radii(p: Law, q: Law) -> LinePair | None:
+    """The laws of the radius, if the laws are isotropic about one point (theory/growth.md)."""
+    if isinstance(p, IsotropicLaw) and isinstance(q, IsotropicLaw) and p.loc == q.loc:
+        return line_pair(p.radius, q.radius)
+    return None
+
+
+def line_pair(p: Law, q: Law) -> LinePair | None:
+    """The laws, if each is a density and a few atoms on the line."""
+    if listed(p) and listed(q) and max(len(law.atoms() or ()) for law in (p, q)) <= MOST_ATOMS:
+        return p, q
+    return None
+
+
+def _coordinates(law: Law) -> tuple[Law, ...] | None:
+    """The laws of the coordinates, if they are independent."""
+    if isinstance(law, Normal):
+        return tuple(Normal(loc=loc, scale=law.scale) for loc in law.centre)
+    if isinstance(law, PointMass):
+        return tuple(PointMass(loc=loc) for loc in law.centre)
+    return law.factors if isinstance(law, Product) else None
+
+
+def line_bounds(divergence: Divergence, p: LineLaw, q: LineLaw, rtol: float) -> Bounds:
+    if p == q:
+        return Bounds(0.0, 0.0)
+    check_computable(divergence, p, q)
+    with np.errstate(all="ignore"):  # The formulas reach 0 and infinity on purpose.
+        if isinstance(divergence, AlphaDivergence):
+            return plain.alpha_divergence(float(divergence.alpha), p, q, rtol)
+        if isinstance(divergence, Wasserstein):
+            lower, upper = plain.transport_cost(divergence.p, p, q, rtol)
+            return Bounds(lower ** (1 / divergence.p), upper ** (1 / divergence.p))
+        assert isinstance(divergence, Proximal)
+        kinds = [isinstance(law, PointMass) for law in (p, q) if not law.has_density]
+        if kinds and all(kinds):
+            return atoms.bracket(divergence, p, q, rtol)
+        first, second, width = smeared(p, q)
+        bounds = proximal.bracket(divergence, Pair(first, second), rtol * (0.8 if width else 1))
+    # Moving both laws by `width` moves the p-th root of the value by this (theory/algebra.md).
+    power = divergence.p
+    slack = 2 * width * divergence.c ** (1 / power)
+    lower, upper = (end ** (1 / power) for end in bounds)
+    return Bounds(max(lower - slack, 0) ** power, (upper + slack) ** power) if width else bounds
+
+
+def _joined(divergence: Divergence, parts: list[float]) -> float:
+    """The value for independent coordinates, from those of the coordinates."""
+    if isinstance(divergence, Wasserstein):
+        return math.hypot(*parts)
+    if isinstance(divergence, AlphaDivergence) and divergence.alpha != 1:
+        factor = float(divergence.alpha * (divergence.alpha - 1))  # E_Q t^alpha multiplies.
+        with np.errstate(divide="ignore", over="ignore"):
+            logs = np.log1p(np.maximum(factor * np.array(parts), -1))
+            return float(np.expm1(logs.sum()) / factor)
+    return math.fsum(parts)
+
+
+def by_quadrature(divergence: Divergence, p: Law, q: Law, rtol: float) -> tuple[Bounds, str] | None:
+    """Bounds and the way to them, if the problem comes down to the line."""
+    if isinstance(divergence, MMDMoreau):
+        pair = line_pair(p, q)
+        way = f"On shared nodes, whose error is estimated; the kernel is {divergence.kernel!r}."
+        if not pair:
+            return None
+        check_computable(divergence, *pair)
+        return population_envelope.bracket(divergence, *pair, rtol), way
+    if pair := radii(p, q) or line_pair(p, q):
+        way = "On the line." if p.d == 1 else "Reduced to the laws of the radius."
+        return line_bounds(divergence, *pair, rtol), way
+    separable = (
+        isinstance(divergence, AlphaDivergence)
+        or divergence == Wasserstein(2)
+        or (isinstance(divergence, W2Proximal) and divergence.alpha == 1)
+    )
+    first, second = _coordinates(p), _coordinates(q)
+    if not (separable and first and second):
+        return None
+    pairs = [pair for both in zip(first, second, strict=True) if (pair := line_pair(*both))]
+    if len(pairs) < p.d:
+        return None
+    solved = {pair: line_bounds(divergence, *pair, rtol / 2) for pair in set(pairs)}
+    lower, upper = (_joined(divergence, [solved[pair][k] for pair in pairs]) for k in (0, 1))
+    return Bounds(lower, upper), "Coordinate by coordinate, as both laws are products."
