@@ -6,7 +6,6 @@ exponent is beta = a + d. Every description but `Estimated` is exact knowledge.
 
 import math
 import numbers
-import sys
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -31,8 +30,6 @@ def exact(value: Any, name: str = "value") -> Exponent:
         if not isinstance(value, numbers.Rational) and "e" in text.lower():
             _refuse_huge_power(text)
         ratio = Fraction(text)
-        if abs(ratio) > sys.float_info.max or 0 < abs(ratio) < math.ulp(0):
-            raise ValueError
     except (ValueError, ZeroDivisionError):
         raise ValueError(
             f"{name} must be a finite number such as 2, 1.5 or 3/2, got {value!r}."
@@ -124,6 +121,8 @@ class Estimated:
                 f"An index interval needs 0 <= low <= high and high > 0, "
                 f"got [{self.low}, {self.high}]."
             )
+        if any(1e300 < end < math.inf for end in (self.low, self.high)):
+            raise ValueError("An index interval must end below 1e300, or at inf.")
 
     def __str__(self) -> str:
         if self.low == math.inf:

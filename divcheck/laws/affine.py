@@ -18,11 +18,13 @@ from divcheck.laws.isotropic import Normal, StudentT
 from divcheck.laws.maps import Monotone
 from divcheck.laws.wrapped import as_law
 
+_MOST_COLUMNS = 4096
+
 
 def _numbers(value: ArrayLike, name: str) -> Array:
     try:
         array = np.array(value, dtype=float)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         array = np.array(np.nan)
     if not (array.size and np.isfinite(array).all()):
         raise ValueError(f"{name} must hold finite numbers, got {value!r}.")
@@ -38,7 +40,13 @@ def _rank(matrix: Array) -> int:
 
 def _simplest(law: Law, matrix: Array, shift: Array) -> tuple[Law, Array, Array]:
     if isinstance(law, Affine):
-        return _simplest(law.parts[0], matrix @ law.matrix, shift + matrix @ law.shift)
+        with np.errstate(all="ignore"):
+            matrix, shift = matrix @ law.matrix, shift + matrix @ law.shift
+        if not (np.isfinite(matrix).all() and np.isfinite(shift).all() and matrix.any()):
+            raise ValueError(
+                "Together the two affine maps are zero, or beyond the range of float64."
+            )
+        return _simplest(law.parts[0], matrix, shift)
     rank = _rank(matrix)
     if isinstance(law, Normal | StudentT) and rank < law.d:  # Projections stay in the family.
         basis = np.linalg.svd(matrix, full_matrices=False)[2][:rank]
@@ -54,6 +62,8 @@ class Affine(Composite):
 
     def __init__(self, law: Any, matrix: ArrayLike = 1.0, shift: ArrayLike = 0.0) -> None:
         inner, linear, offset = as_law(law), _numbers(matrix, "matrix"), _numbers(shift, "shift")
+        if inner.d > _MOST_COLUMNS:
+            raise ValueError(f"An affine map takes at most {_MOST_COLUMNS:,} dimensions.")
         if linear.shape in ((), (inner.d,)):
             linear = linear * np.eye(inner.d)
         if linear.ndim != 2 or linear.shape[1] != inner.d or not linear.any():
@@ -71,7 +81,7 @@ class Affine(Composite):
         return self.rank == self.d == self.parts[0].d
 
     @property
-    def tail(self) -> tails.Tail:
+    def tail(self) -> Any:
         tail = self.parts[0].tail
         if isinstance(tail, tails.Exact) and self.rank == self.d:
             return tail
@@ -103,7 +113,8 @@ class Affine(Composite):
     def log_density(self, points: Array) -> Array:
         if not self._invertible:
             return Law.log_density(self, points)
-        inner = self.parts[0].log_density(np.linalg.solve(self.matrix, (points - self.shift).T).T)
+        sources = np.asarray(np.linalg.solve(self.matrix, (points - self.shift).T).T, dtype=float)
+        inner = self.parts[0].log_density(sources)
         return np.asarray(inner - np.linalg.slogdet(self.matrix)[1])
 
     def _combined(self, *points: Array) -> Array:

@@ -2,8 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable
-from functools import cached_property, partial, reduce
+from functools import cached_property, partial
 from itertools import product
 from typing import Any
 
@@ -126,7 +125,7 @@ class _Arithmetic(Composite, Tabulated):
     def _mass(self, x: Array, k: int) -> Array:
         smooth = _smooth_mass(self)
         masses = (m * ((x < atom) if k else (x >= atom)) for atom, m in self._atoms.items())
-        return np.minimum(reduce(np.add, masses, smooth and smooth * self._table.mass(x, k)), 1)
+        return np.asarray(np.minimum(sum(masses, smooth and smooth * self._table.mass(x, k)), 1))
 
     @elementwise
     def cdf(self, x: Array) -> Array:
@@ -279,11 +278,11 @@ class _LineTimes(Times, _Arithmetic):
         return gathered([*super()._atoms.items(), (0.0, zero)])
 
     @cached_property
-    def _halves(self) -> list[dict[int, tuple[Callable[[Array], Array], Array]]]:
+    def _halves(self) -> list[dict[int, tuple[LogDensity, Array]]]:
         """For each factor and sign, the log-density of ln|X| and its landmarks."""
         found = []
         for law in self.parts:
-            halves = {}
+            halves: dict[int, tuple[LogDensity, Array]] = {}
             for sign in _signs(law):
                 beyond, inverse = (law.sf, law.isf) if sign > 0 else (law.cdf, law.ppf)
                 points = sign * np.append(law.landmarks(), inverse(beyond(0.0) / 2))

@@ -38,6 +38,14 @@ def probabilities(u: Array) -> Array:
     return np.where((u >= 0) & (u <= 1), u, np.nan)
 
 
+def exponent(value: Any, name: str) -> tails.Exponent:
+    """An exact positive number that a float can hold, or a symbol."""
+    number = tails.positive(value, name)
+    if not getattr(number, "free_symbols", None) and not 1e-305 < number < 1e305:
+        raise ValueError(f"{name} is beyond the range of float64.")
+    return number
+
+
 def location(value: Any, d: int) -> float | tuple[float, ...]:
     """One number if all d coordinates agree, so that equal laws compare and print equal."""
     point = tuple(real(item, "loc") for item in np.ravel(value))
@@ -206,7 +214,8 @@ class LineLaw(Law):
 
     def unshifted(self) -> tuple[Any, float]:
         """A key and a location. Laws with equal keys are known to differ by a shift alone."""
-        fields = {f.name: getattr(self, f.name) for f in dataclasses.fields(self)} if dataclasses.is_dataclass(self) else {}
+        names = [f.name for f in dataclasses.fields(self)] if dataclasses.is_dataclass(self) else []
+        fields: dict[str, Any] = {name: getattr(self, name) for name in names}
         loc = fields.pop("loc", None)
         return ((type(self), fields), loc) if isinstance(loc, float) else (self, 0.0)
 

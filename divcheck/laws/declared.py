@@ -42,7 +42,11 @@ def _contradicts(tail: tails.Radial, logs: Array) -> str | None:
     slopes = (-np.diff(sound) / math.log(10) - 1)[len(sound) // 2 :]
     if not isinstance(tail, tails.Power):
         steady = len(slopes) > 3 and np.ptp(slopes) < 0.01 * abs(slopes[-1])
-        return f"has an index of {slopes[-1]:.3g}" if steady and isinstance(tail, tails.Exact) else None
+        return (
+            f"has an index of {slopes[-1]:.3g}"
+            if steady and isinstance(tail, tails.Exact)
+            else None
+        )
     if not len(slopes):
         return "falls faster than that" if tail.index < 20 and (logs == -np.inf).any() else None
     wrong = abs(slopes.mean() - float(tail.index)) > 0.05 + abs(float(tail.log_power)) / 10

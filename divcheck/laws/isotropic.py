@@ -7,7 +7,7 @@ import numpy as np
 from divcheck import tails
 from divcheck.core.arguments import real, whole
 from divcheck.core.samples import Array
-from divcheck.laws.base import IsotropicLaw, LineLaw, elementwise, location, probabilities
+from divcheck.laws.base import IsotropicLaw, LineLaw, elementwise, exponent, location, probabilities
 from divcheck.laws.radii import BallRadius, NormalRadius, StudentRadius
 from divcheck.laws.wrapped import as_law
 
@@ -18,7 +18,7 @@ class _Centred(IsotropicLaw):
     loc: float | tuple[float, ...] = 0.0
 
     def __post_init__(self) -> None:
-        d = whole(self.d, "d")
+        d = whole(self.d, "d", most=1_000_000)
         self._set(d=d, loc=location(self.loc, d))
 
 
@@ -43,7 +43,7 @@ class StudentT(_Scaled):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._set(nu=tails.positive(self.nu, "nu"))
+        self._set(nu=exponent(self.nu, "nu"))
 
     @property
     def radius(self) -> LineLaw:

@@ -11,7 +11,15 @@ from scipy import special
 from divcheck import tails
 from divcheck.core.arguments import real
 from divcheck.core.samples import Array
-from divcheck.laws.base import Interval, LineLaw, elementwise, gathered, listed, probabilities
+from divcheck.laws.base import (
+    Interval,
+    LineLaw,
+    elementwise,
+    exponent,
+    gathered,
+    listed,
+    probabilities,
+)
 from divcheck.laws.wrapped import as_law
 
 
@@ -70,7 +78,7 @@ class Pareto(LineLaw):
 
     def __post_init__(self) -> None:
         self._set(
-            index=tails.positive(self.index, "index"),
+            index=exponent(self.index, "index"),
             loc=real(self.loc, "loc"),
             scale=real(self.scale, "scale", above=0),
         )
@@ -234,5 +242,5 @@ def example_1(delta: tails.Exponent = 1) -> tuple[Pareto, Spliced]:
 
     P has density (1 + delta) x^-(2 + delta) on [1, inf); Q has 1/2 on [0, 1) and x^-2 on [2, inf).
     """
-    first = Pareto(1 + tails.positive(delta, "delta"))
+    first = Pareto(1 + exponent(delta, "delta"))
     return first, Spliced((Uniform(0, 1), Pareto(1, scale=2)), (0.5, 0.5))

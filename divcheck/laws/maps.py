@@ -13,7 +13,15 @@ from divcheck.core.arguments import real
 from divcheck.core.robust import distances
 from divcheck.core.samples import Array
 from divcheck.laws import algebra
-from divcheck.laws.base import Interval, LineLaw, elementwise, gathered, least_where, on_line
+from divcheck.laws.base import (
+    Interval,
+    LineLaw,
+    elementwise,
+    exponent,
+    gathered,
+    least_where,
+    on_line,
+)
 from divcheck.laws.composite import Composite
 from divcheck.laws.wrapped import as_law
 
@@ -106,7 +114,7 @@ class _Coordinatewise(Composite):
         """What is known of the image of any other law."""
 
     @property
-    def tail(self) -> tails.Tail:
+    def tail(self) -> Any:
         law = self.parts[0]
         if factors := getattr(law, "factors", None):
             return tails.Product(tuple(map(self._sides, factors)), regular=False)
@@ -131,7 +139,7 @@ class SignedPower(_Coordinatewise):
     """
 
     def __init__(self, law: Any, power: tails.Exponent) -> None:
-        self.parts, self.power = (as_law(law),), tails.positive(power, "power")
+        self.parts, self.power = (as_law(law),), exponent(power, "power")
         self.d, self._k = self.parts[0].d, real(self.power, "power")
         self._record("SignedPower", *self.parts, self.power)
         if on_line(self.parts[0]):
@@ -236,7 +244,7 @@ class Mapped(Composite):
             if (broken := after > self.lipschitz * before + rounding).any():
                 seen = float((after[broken] / before[broken].clip(1e-300)).max())
                 raise ValueError(
-                    f"function stretches a distance {seen:.3g} times, more than lipschitz={lipschitz}."
+                    f"function stretches a distance {seen:.3g} times, above lipschitz={lipschitz}."
                 )
 
     @property

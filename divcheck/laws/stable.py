@@ -10,7 +10,7 @@ import numpy as np
 from divcheck import tails
 from divcheck.core.arguments import real
 from divcheck.core.samples import Array
-from divcheck.laws.base import Interval, elementwise
+from divcheck.laws.base import Interval, elementwise, exponent
 from divcheck.laws.numerics.chebyshev import Indices
 from divcheck.laws.numerics.interpolant import Interpolant
 from divcheck.laws.numerics.rays import log_integrals
@@ -109,7 +109,7 @@ class Stable(Tabulated):
     scale: float = 1.0
 
     def __post_init__(self) -> None:
-        alpha, beta = tails.positive(self.alpha, "alpha"), real(self.beta, "beta")
+        alpha, beta = exponent(self.alpha, "alpha"), real(self.beta, "beta")
         if not (real(alpha, "alpha") <= 2 and abs(beta) <= 1):
             raise ValueError(f"A stable law needs alpha <= 2 and |beta| <= 1, got {alpha}, {beta}.")
         loc, scale = real(self.loc, "loc"), real(self.scale, "scale", above=0)

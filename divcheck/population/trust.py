@@ -50,9 +50,9 @@ def check_computable(divergence: Divergence | None, p: LineLaw, q: LineLaw) -> N
     """Refuse laws for which the numbers would be noise."""
     _check_range("p", p)
     _check_range("q", q)
-    order = divergence and divergence.entropy_order
+    order = divergence.entropy_order if divergence else None
     # Away from KL a density below 1e-290 is as good as 0, but near it its logarithm counts.
-    if order is not None and abs(order - 1) < 0.05:
+    if order is not None and abs(float(order) - 1) < 0.05:
         low, high = q.reach()
         if (np.isfinite([low, high]).any()) and (beyond := p.cdf(low) + p.sf(high)) > _UNSEEN:
             raise ValueError(

@@ -110,7 +110,13 @@ PROXIMAL = (
     _escaped("Converse of Theorem 2", _ESCAPES, _W2, page="theorem-2"),
     _logarithm("Proposition 1 for W2", KL, _W2, page="kl"),
     _BELOW_KL,
-    _moved("T1 (finite moment)", FROM_KL & LOG_MOMENT, every(_OTHER, scopes.w1), page="finite-moment", source=PUBLISHED),
+    _moved(
+        "T1 (finite moment)",
+        FROM_KL & LOG_MOMENT,
+        every(_OTHER, scopes.w1),
+        page="finite-moment",
+        source=PUBLISHED,
+    ),
     _moved("T1 (finite moment)", LOG_MOMENT, _OTHER, page="finite-moment"),
     _kept("Logarithmic corrections", ABOVE_KL & LOG_RATIO, scopes.logs, page="logarithms"),
     _escaped(
@@ -141,7 +147,9 @@ PROXIMAL = (
     _entropy("T3 (KL, light target)", KL & _ENTROPY, scopes.q_maybe_light, page="kl"),
     _escaped("T3 (KL, light target)", KL & NO_MOMENT & _NO_ENTROPY, scopes.q_light, page="kl"),
     _kept("Lemma S", _STAYS, every(_OTHER, scopes.dominated), page="lemma-s"),
-    _kept("T11 (smoothing)", ABOVE_KL & (b < CONJUGATE * a - d), scopes.p_smoothed, page="smoothing"),
+    _kept(
+        "T11 (smoothing)", ABOVE_KL & (b < CONJUGATE * a - d), scopes.p_smoothed, page="smoothing"
+    ),
     _logarithm("T11 (smoothing)", KL, every(scopes.p_smoothed, scopes.q_slow), page="smoothing"),
     _escaped("Corollary N", _ESCAPES, every(_OTHER, scopes.no_logs), page="lemma-n"),
     _EQUAL,

@@ -208,7 +208,7 @@ def test_a_law_that_is_not_listed_has_an_unknown_tail():
         (lambda: laws.parse_law("normal:d=1,d=2"), "each parameter once"),
         (lambda: laws.parse_law("normal:scale=1;2"), "scale must be"),
         (lambda: laws.parse_law("scipy.t"), "takes the parameters df"),
-        (lambda: laws.parse_law("scipy.kstest"), "no continuous law"),
+        (lambda: laws.parse_law("scipy.kstest"), "no law on the line"),
         (lambda: tails.Estimated(2, 1), "low <= high"),
         (lambda: tails.Estimated(math.nan), "low <= high"),
         (lambda: tails.Cone(1, (2, 0)), "signs must"),

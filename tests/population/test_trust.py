@@ -9,7 +9,17 @@ from scipy_oracles import BARELY_A_MEAN, CHECKS, exact_mean
 
 import divcheck as dc
 from divcheck import tails
-from divcheck.laws import Custom, Mixture, Normal, Pareto, PointMass, StudentT, Uniform, as_law, parse_law
+from divcheck.laws import (
+    Custom,
+    Mixture,
+    Normal,
+    Pareto,
+    PointMass,
+    StudentT,
+    Uniform,
+    as_law,
+    parse_law,
+)
 
 W1 = dc.W1Proximal()
 
@@ -66,7 +76,11 @@ def test_landau_has_no_mean():
     assert dc.integrate(W1, stats.landau(), Normal()).value == math.inf
 
 
-SAMPLE = [case for case in BARELY_A_MEAN if case[0] in ("f", "betaprime", "jf_skew_t", "mielke", "levy_stable")]
+SAMPLE = [
+    case
+    for case in BARELY_A_MEAN
+    if case[0] in ("f", "betaprime", "jf_skew_t", "mielke", "levy_stable")
+]
 SAMPLE += [("moyal", (), None), ("rice", (1,), None), ("pearson3", (-1,), None)]
 
 
@@ -85,7 +99,9 @@ def test_a_symmetric_skew_t_is_a_student_t():
 
 @pytest.mark.parametrize("weights", [(1, 1e-30), (1, 1)], ids=["hidden", "slow"])
 def test_a_tail_is_not_its_leading_term_before_it_settles(weights):
-    parts = (Uniform(1, 2), Pareto(1.1, scale=1e29)) if weights[1] < 1 else (Pareto(1.1), Pareto(1.12))
+    parts = (
+        (Uniform(1, 2), Pareto(1.1, scale=1e29)) if weights[1] < 1 else (Pareto(1.1), Pareto(1.12))
+    )
     means = (1.5, 11e29) if weights[1] < 1 else (11, 1.12 / 0.12)
     mean, law = np.average(means, weights=weights), Mixture(parts, weights)
     assert holds(dc.integrate(dc.Wasserstein(1), law, PointMass()), mean)
@@ -125,4 +141,4 @@ def test_laws_beyond_float64_are_refused_by_name(text, cause):
 
 def test_a_printed_bracket_holds_the_computed_one():
     result = dc.integrate(dc.Wasserstein(1), Uniform(0, 2 / 3), PointMass())
-    assert "[0.3333333, 0.3333334]" in str(result)
+    assert "[0.33333333, 0.33333334]" in str(result)

@@ -5,7 +5,19 @@ import sympy as sp
 
 import divcheck as dc
 from divcheck.symbolic.density import tail_of_density
-from divcheck.tails import Cone, Light, Steep, EXPONENTIAL, GAUSSIAN, Bounded, Lognormal, Power, Product, Sides, Unknown
+from divcheck.tails import (
+    EXPONENTIAL,
+    GAUSSIAN,
+    Bounded,
+    Cone,
+    Light,
+    Lognormal,
+    Power,
+    Product,
+    Sides,
+    Steep,
+    Unknown,
+)
 
 x, y = sp.symbols("x y")
 nu = sp.Symbol("nu", positive=True)
@@ -74,7 +86,11 @@ ROOT = sp.sqrt(1 + x**2)
         ((1 + abs(x) + abs(y)) ** -3, [x, y], Power(1)),
         ((1 + u**2 + y**2) ** -2, [u, y], Cone(2, (1, 0))),
         ((1 + u + v**2) ** -3, [u, v], Unknown()),
-        (sp.exp(-u) / (1 + y**2), [u, y], Product((Sides(Bounded(), EXPONENTIAL), Power(1)), False)),
+        (
+            sp.exp(-u) / (1 + y**2),
+            [u, y],
+            Product((Sides(Bounded(), EXPONENTIAL), Power(1)), False),
+        ),
     ],
 )
 def test_domains_and_parameters(density, coordinates, tail):

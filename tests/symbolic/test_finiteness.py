@@ -92,6 +92,8 @@ TABLE = [
     (W1(1), Cone(1, (1, 0)), Cone(HALF, (1, 1)), "infinite", "T7 (uncovered cone)"),
     (W1(2), t(1, 2), laws.Product(laws.Pareto(0.1), t(0.1)), "infinite", "T7 (uncovered cone)"),
     (W1(2), Cone(2, (1, 1)), Cone(1, (-1, -1)), "finite", "T1 (finite moment)"),
+    (W1(2), tails.Survival(1), t(0.9, 1), "finite", "T11 (smoothing)"),
+    (W2(1), tails.Survival(HALF), t(9, 3), "finite", "T11 (smoothing)"),
     (W1(2), t(1, 2), t_product(1, 0.9), "finite", "T8 (product target)"),
     (W1(2), t(1, 2), t_product(1, 1), "infinite", "T8 (product target)"),
     (W1(1), t(1, 2), t_product(1, 1), "finite", "T4 (KL, heavy target)"),
@@ -220,6 +222,7 @@ def test_a_verdict_shows_its_numbers_and_its_source():
 @pytest.mark.parametrize(("divergence", "p", "q", "status", "rule"), TABLE)
 def test_paper_only_keeps_exactly_the_published_verdicts(divergence, p, q, status, rule):
     published = rule.startswith(("Theorem", "Example", "Moreau")) or rule == "Proposition 1"
+    published |= rule.startswith("T1 ") and divergence.p == 1
     verdict = dc.finiteness(divergence, p, q, paper_only=True)
     assert verdict.status == (status if published else "unknown")
     assert not verdict.derived

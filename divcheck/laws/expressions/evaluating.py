@@ -60,7 +60,7 @@ def log_function(density: Expr, x: Expr, side: int) -> Callable[[Array], Array]:
     def logs(points: Array) -> Array:
         result, open_ = np.full(points.shape, -np.inf), np.ones(points.shape, dtype=bool)
         for k, holds, value, logarithm in pieces:
-            chosen = open_ & (k * points >= 0) & holds(points)
+            chosen = open_ & (k * points >= 0) & holds(points).astype(bool)
             plain = value(points[chosen])
             if (np.real(plain) < -1e-12).any() or np.iscomplexobj(plain):
                 raise ValueError(

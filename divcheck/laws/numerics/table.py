@@ -24,7 +24,7 @@ def finite_logs(logs: Array) -> Array:
 def _ladder(mark: float, length: float, scale: float, deep: bool) -> Array:
     """Distances from a landmark that double up to `length`."""
     least = max(_CLOSEST * abs(mark), 1e-300 if deep else 1e-12 * min(scale, length))
-    return np.exp2(np.arange(math.ceil(math.log2(least)), math.log2(length) - 0.3))
+    return np.asarray(np.exp2(np.arange(math.ceil(math.log2(least)), math.log2(length) - 0.3)))
 
 
 def _first_nodes(

@@ -34,7 +34,8 @@ _SLOW_DENSITY = frozenset({"irwinhall", "ksone", "kstwo", "studentized_range"})
 
 def family_of(frozen: Any) -> str | None:
     """The name of the family, if it is SciPy's own. A law of the user's may carry any name."""
-    family, original = frozen.dist, getattr(stats, str(frozen.dist.name), None)
+    family = frozen.dist
+    original: Any = getattr(stats, str(family.name), None)
     same = type(original) is type(family) and (family.a, family.b) == (original.a, original.b)
     return family.name if same else None
 
@@ -128,7 +129,9 @@ class ScipyLaw(Tabulated):
         return self._support
 
     def unshifted(self) -> tuple[Any, float]:
-        return ((self.family, *self._shapes, self._scale), self._loc) if self.family else (self, 0.0)
+        return (
+            ((self.family, *self._shapes, self._scale), self._loc) if self.family else (self, 0.0)
+        )
 
     def intervals(self) -> tuple[Interval, ...]:
         if self.family in ("dgamma", "dweibull"):  # They have a pole or a zero in the middle.
@@ -138,7 +141,9 @@ class ScipyLaw(Tabulated):
     def _has(self, method: str) -> bool:
         """Whether the family has a formula of its own, and not SciPy's numerical default."""
         own = getattr(type(self.frozen.dist), method) is not getattr(stats.rv_continuous, method)
-        broken = self.family == "kappa4" and self._shapes[0] < 0 == self._shapes[1]  # NaN quantiles.
+        broken = (
+            self.family == "kappa4" and self._shapes[0] < 0 == self._shapes[1]
+        )  # NaN quantiles.
         return own and not broken and self.family not in _SLOW | _SLOW_DENSITY
 
     @cached_property
@@ -209,7 +214,9 @@ class ScipyLaw(Tabulated):
         """Where SciPy's distribution functions are used. With no density of its own, everywhere."""
         ends = [-math.inf, math.inf]
         for k, inverse in enumerate((self.frozen.ppf, self.frozen.isf)):
-            if math.isinf(self._support[k]) and (self._has("_pdf") or self._has("_logpdf") or self._declared):
+            if math.isinf(self._support[k]) and (
+                self._has("_pdf") or self._has("_logpdf") or self._declared
+            ):
                 ends[k] = float(inverse(_BODY))
         return ends[0], ends[1]
 

@@ -54,7 +54,8 @@ def _stable(frozen: Any, alpha: float, beta: float, loc: float, scale: float) ->
 def _native(law: ScipyLaw) -> Law:
     """The same law from this package, if that is isotropic, quicker or more accurate."""
     *shapes, loc, scale = law.parameters.values()
-    match law.family, *shapes:
+    named: tuple[Any, ...] = (law.family, *shapes)
+    match named:
         case ("norm",) | ("t", math.inf) | ("pearson3", 0):
             return Normal(loc=loc, scale=scale)
         case ("cauchy",) | ("t", _):
@@ -97,7 +98,7 @@ class RandomVariable(stats.rv_continuous):  # type: ignore[misc]
 
 
 def _from_variable(variable: Any, tail: Any) -> Law:
-    """SciPy keeps the operand of a transformed variable, and a wrapped family, in private fields."""
+    """SciPy keeps the operand of a transformation, and a wrapped family, in private fields."""
     if np.ndim(variable.support()[0]) or np.isnan(variable.support()).any():
         raise ValueError(f"Expected one law with valid parameters, got {variable!r}.")
     family = getattr(

@@ -112,7 +112,7 @@ REGULAR = frozenset(
     | {"norminvgauss", "skewcauchy", "truncexpon", "truncnorm"}
 )
 
-# (rate, k) for a density like r^k exp(-rate r), on the side -1 or 1 if that has an exponential tail.
+# (rate, k) for a density like r^k exp(-rate r), if the side -1 or 1 has an exponential tail.
 DECAYS: dict[str, Callable[..., tuple[Any, Any]]] = {
     **dict.fromkeys(
         ("expon", "genextreme", "gennorm", "genpareto", "gumbel_l", "gumbel_r", "halflogistic"),

@@ -135,7 +135,7 @@ def first_mesh(pair: Pair, limit: float) -> Array:
     for side in SIDES:
         reach = float(np.max(side * (points - pair.centre)))
         if any(_power_index(law, side) for law in laws):
-            bulk = [law.isf(1e-3) if side > 0 else law.ppf(1e-3) for law in laws]
+            bulk = [float((law.isf if side > 0 else law.ppf)(1e-3)) for law in laws]
             reach = max(ASYMPTOTIC * pair.scale, *(side * (x - pair.centre) for x in bulk))
         inside = float(np.max(side * pair.breaks, initial=-np.inf))
         far = side * pair.centre + min(reach, limit)

@@ -6,9 +6,9 @@ from collections.abc import Callable
 import numpy as np
 
 from divcheck import tails
-from divcheck.laws.algebra import survival
 from divcheck.core.samples import Array
 from divcheck.laws import LineLaw
+from divcheck.laws.algebra import survival
 from divcheck.solvers.quadrature import adaptive, rules
 from divcheck.solvers.quadrature.mesh import Pair, first_mesh, log_density
 from divcheck.solvers.quadrature.rules import Bounds
@@ -49,7 +49,8 @@ def alpha_divergence(alpha: float, p: LineLaw, q: LineLaw, rtol: float) -> Bound
 
 def _has_moment(law: LineLaw, power: int) -> bool:
     return all(
-        survival(side).low > power or (isinstance(side, tails.Power) and (side.index, side.log_power) > (power, 1))
+        survival(side).low > power
+        or (isinstance(side, tails.Power) and (side.index, side.log_power) > (power, 1))
         for side in tails.sides(law.tail)
     )
 
