@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 
 import divcheck as dc
 from divcheck.core.robust import radii
-from divcheck.generators.models.catalogue import MODELS
+from divcheck.generators.catalogue import MODELS
 from divcheck.laws import Lognormal, Normal, Pareto, Product, StudentT
 from divcheck.scores import measures
 from divcheck.scores.scoring import score

@@ -21,7 +21,7 @@ from threadpoolctl import threadpool_limits
 import divcheck as dc
 from divcheck.core.robust import radii
 from divcheck.core.saving import replacing
-from divcheck.generators.models.catalogue import MODELS
+from divcheck.generators.catalogue import MODELS
 from divcheck.generators.models.training import TrainingOptions
 from divcheck.laws import StudentT
 from divcheck.plots import style

@@ -10,13 +10,17 @@ from divcheck.cli.output import echo_json, json_option, output_option, seed_opti
 if TYPE_CHECKING:
     from divcheck.io import ReadOptions
 
-_MODELS = ("w1-gan", "w1-gpa", "ot-flow", "ve-sgm", "gan", "gpa", "cnf")
+_MODELS = ("auto", "w1-gan", "w1-gpa", "ot-flow", "ve-sgm", "gan", "gpa", "cnf")
 
 
 @click.command()
 @click.argument("file", type=TABLE)
 @output_option("-o", "--out", "output", kind="model", required=True, help="Model file.")
-@click.option("--model", type=click.Choice(_MODELS), default=_MODELS[0], show_default=True)
+@click.option(
+    "--model",
+    type=click.Choice(_MODELS),
+    help="[default: auto; w1-gan if an option below is given]",
+)
 @click.option("--steps", type=int, help="Updates of the network.")
 @click.option("--rate", type=float, help="First learning rate.")
 @click.option("--batch", type=int, help="Points in a batch.")
@@ -26,30 +30,28 @@ _MODELS = ("w1-gan", "w1-gpa", "ot-flow", "ve-sgm", "gan", "gpa", "cnf")
 @click.option("--lam", type=float, help="Weight of the kinetic energy (ot-flow).")
 @click.option("--moves", type=int, help="Moves of the particles (GPAs).")
 @click.option("--dt", type=float, help="Time step of the first move (GPAs).")
-@click.option("--raw", is_flag=True, help="As in the paper: raw coordinates, Gaussian prior.")
+@click.option("--time-steps", type=int, help="Runge-Kutta steps (cnf and ot-flow, with --raw).")
+@click.option("--raw", is_flag=True, default=None, help="The paper's algorithm, with its settings.")
 @seed_option
 @json_option
 @reading_options
 def command(
     file: str,
     output: str,
-    model: str,
+    model: str | None,
     seed: int,
     as_json: bool,
     reading: "ReadOptions",
     **options: Any,
 ) -> None:
-    """Train a generator on the points in FILE. The defaults need no knowledge of the tail."""
+    """Train a generator on the points in FILE. By default it is checked on held-out rows."""
     from divcheck.generators.fit import fit_generator
 
     (table,) = load([file], reading)
     given = {name: value for name, value in options.items() if value is not None}
-    generator = fit_generator(model, table, rng=seed, **given)
+    generator = fit_generator(model or ("w1-gan" if given else "auto"), table, rng=seed, **given)
     generator.save(output)
     if as_json:
         echo_json({**generator.to_dict(), "seed": seed, "output": output})
     else:
-        click.echo(
-            f"Trained {model} on {generator.n:,} points for {generator.settings.steps:,} steps. "
-            f"Saved to {click.format_filename(output)}."
-        )
+        click.echo(f"{generator}\nSaved to {click.format_filename(output)}.")

@@ -34,8 +34,8 @@ def bracket_text(lower: float, upper: float, digits: int = 7) -> str:
 
 
 class ConvergenceError(RuntimeError):
-    """The tolerance was missed. `result` holds a wider bracket that is still valid."""
+    """The tolerance was missed. `result` holds a wider bracket that is still valid, or None."""
 
-    def __init__(self, message: str, result: Any = None) -> None:
+    def __init__(self, message: str, result: Bracket | None = None) -> None:
         super().__init__(message)
         self.result = result

@@ -1,9 +1,6 @@
 """A trained generator, and its file."""
 
-import json
-import os
-import zipfile
-import zlib
+from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass, field
 from numbers import Integral
 from typing import Any
@@ -11,138 +8,196 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from divcheck.core.archives import Arrays, Format, Header, read_archive, write_archive
 from divcheck.core.arguments import Seed
 from divcheck.core.progress import progress_bar
 from divcheck.core.samples import Array
-from divcheck.core.saving import replacing
+from divcheck.core.saving import FilePath
+from divcheck.generators.catalogue import AUTO, find_model
+from divcheck.generators.columnwise.chain import Chain
 from divcheck.generators.coordinates import Coordinates
 from divcheck.generators.margins import Margin
-from divcheck.generators.models.catalogue import find_model
-from divcheck.generators.models.network import Floats, Network
+from divcheck.generators.models.network import Floats
 from divcheck.generators.models.priors import Prior, RadiusLimit
 from divcheck.generators.models.training import TrainingOptions
 
-FORMAT, VERSION = "divcheck-generator", 1
+FORMAT = Format("generator", "model", version=2)
+MOST_VALUES = 10**8  # In one sample: 800 MB.
 
-_MOST_VALUES = 10**9
 _CHUNK = 16_384
-_LARGEST_FILE = 2**31
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Generator:
+class Generator(ABC):
     """What `fit_generator` and `load_generator` return."""
 
     name: str
     columns: tuple[str, ...]
     n: int  # Training points.
-    settings: TrainingOptions
-    prior: Prior = field(repr=False)
-    coordinates: Coordinates = field(repr=False)
-    weights: Floats = field(repr=False)  # One row a network.
 
     @property
     def d(self) -> int:
         return len(self.columns)
 
     def sample(self, n: int, *, rng: Seed = None, progress: bool = True) -> Array:
-        """Draw n new points, as an (n, d) array of finite numbers."""
-        most = _MOST_VALUES // self.d
+        """Draw `n` new points by `rng`, as an (n, d) array of at most 100 million finite numbers.
+
+        `progress` shows a bar on a terminal.
+        """
+        most = MOST_VALUES // self.d
         if not (isinstance(n, Integral) and 0 <= n <= most):
-            raise ValueError(f"n must be a whole number from 0 to {most:,}, got {n!r}.")
-        model, random = find_model(self.name), np.random.default_rng(rng)
-        shape = model.shape(self.prior.d, self.settings.width)
-        networks = [Network(shape, row) for row in self.weights]
-
-        def push(latent: Floats) -> Floats:
-            return model.push(networks, latent, self.prior, self.settings, random)
-
-        points = np.empty((n, self.d))
+            raise ValueError(
+                f"n must be a whole number from 0 to {most:,}, got {n!r}. "
+                "For more, draw several samples with different seeds."
+            )
+        points, random = np.empty((n, self.d)), np.random.default_rng(rng)
         with (
             progress_bar(n, "sample", progress) as bar,
             threadpool_limits(1),
             np.errstate(all="ignore"),
         ):
             for start in range(0, n, _CHUNK):
-                latent = self.prior.sample(min(_CHUNK, n - start), random)
-                pushed = self.prior.rein.carry(latent, push) if self.prior.rein else push(latent)
-                points[start : start + _CHUNK] = self.coordinates.decode(pushed.astype(np.float64))
-                bar.update(len(latent))
+                points[start : start + _CHUNK] = self._draw(min(_CHUNK, n - start), random)
+                bar.update(min(_CHUNK, n - start))
         if lost := np.count_nonzero(~np.isfinite(points).all(axis=1)):
             raise RuntimeError(f"{self.name} diverged: {lost:,} of {n:,} points overflowed.")
         return points
 
     def to_dict(self) -> dict[str, Any]:
-        settings = {key: getattr(self.settings, key) for key in find_model(self.name).options}
-        return {
-            "model": self.name,
-            "n": self.n,
-            "d": self.d,
-            "columns": list(self.columns),
-            "settings": settings,
-            "squeeze": self.coordinates.squeeze,
-        }
+        return {"model": self.name, "n": self.n, "d": self.d, "columns": list(self.columns)}
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a NumPy archive that holds no pickle, completely or not at all."""
-        header = {
-            "format": FORMAT,
-            "version": VERSION,
-            **self.to_dict(),
-            "prior": asdict(self.prior),
-            "margins": [asdict(margin) for margin in self.coordinates.margins],
-        }
-        with replacing(path) as file:
-            np.savez_compressed(
-                file,
-                header=np.array(json.dumps(header, allow_nan=False)),
-                weights=self.weights,
-                centre=self.coordinates.centre,
-                axes=self.coordinates.axes,
-            )
+    def save(self, path: FilePath) -> None:
+        """Write a NumPy archive to `path`, completely or not at all, and over no other kind."""
+        header, arrays = self._to_stored()
+        write_archive(path, FORMAT, self.to_dict() | header, arrays)
+
+    @abstractmethod
+    def _draw(self, n: int, rng: np.random.Generator) -> Array: ...
+
+    @abstractmethod
+    def _to_stored(self) -> tuple[Header, Arrays]: ...
 
 
-def load_generator(path: str | os.PathLike[str]) -> Generator:
-    """Read a file written by `Generator.save` or `divcheck fit`."""
-    damage = (ValueError, LookupError, TypeError, ArithmeticError, EOFError, RuntimeError)
-    try:
-        with open(path, "rb") as file, zipfile.ZipFile(file) as zipped:
-            if sum(entry.file_size for entry in zipped.infolist()) > _LARGEST_FILE:
-                raise ValueError
-            archive = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
-            header = json.loads(archive["header"].item())
-            if header["format"] != FORMAT:
-                raise ValueError
-            if header["version"] == VERSION:
-                return _assemble(header, archive)
-    except (*damage, StopIteration, MemoryError, zipfile.BadZipFile, zlib.error):
-        raise ValueError(
-            f"{os.fspath(path)} is damaged, or is not a generator saved by divcheck fit."
-        ) from None
-    raise ValueError(
-        f"{os.fspath(path)} has format version {header['version']}, and this divcheck reads "
-        f"version {VERSION}."
-    )
+@dataclass(frozen=True, kw_only=True, eq=False)
+class NetworkGenerator(Generator):
+    """One of the seven models of Chen et al."""
+
+    settings: TrainingOptions
+    paper: bool  # Whether the networks are the paper's. In version 1 files they never are.
+    prior: Prior = field(repr=False)
+    coordinates: Coordinates = field(repr=False)
+    weights: Floats = field(repr=False)  # One row a network.
+
+    def __str__(self) -> str:
+        return f"Trained {self.name} on {self.n:,} points for {self.settings.steps:,} steps."
+
+    def to_dict(self) -> dict[str, Any]:
+        options = find_model(self.name, self.paper).options
+        settings = {key: getattr(self.settings, key) for key in options}
+        return super().to_dict() | {"settings": settings, "squeeze": self.coordinates.squeeze}
+
+    def _draw(self, n: int, rng: np.random.Generator) -> Array:
+        def push(latent: Floats) -> Floats:
+            return model.push(self.weights, latent, self.prior, self.settings, rng)
+
+        model, latent = find_model(self.name, self.paper), self.prior.sample(n, rng)
+        pushed = self.prior.rein.carry(latent, push) if self.prior.rein else push(latent)
+        return self.coordinates.decode(pushed.astype(np.float64))
+
+    def _to_stored(self) -> tuple[Header, Arrays]:
+        margins = [asdict(margin) for margin in self.coordinates.margins]
+        header = {"paper": self.paper, "prior": asdict(self.prior), "margins": margins}
+        centre, axes = self.coordinates.centre, self.coordinates.axes
+        return header, {"weights": self.weights, "centre": centre, "axes": axes}
 
 
-def _assemble(header: dict[str, Any], archive: dict[str, Any]) -> Generator:
+@dataclass(frozen=True, kw_only=True)
+class HeldOutCheck:
+    """What `check` said of the model as fitted without `rows` rows, against those rows."""
+
+    rows: int
+    rejected: bool
+    p_value: float
+    findings: list[str]
+
+    def __str__(self) -> str:
+        basis = f"{self.rows:,} held-out rows (p = {self.p_value:.2g})"
+        if not self.rejected:
+            return f"The check finds no fault against {basis}."
+        return "\n  ".join([f"The model does not match {basis}.", *self.findings])
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class AutoGenerator(Generator):
+    """The model `auto`. `check` is None if there were too few rows for one."""
+
+    check: HeldOutCheck | None
+    chain: Chain = field(repr=False)
+
+    @property
+    def relations(self) -> list[str]:
+        """The equalities and orders that every sample keeps."""
+        return self.chain.relations.describe(self.columns)
+
+    def __str__(self) -> str:
+        lines = [f"Fitted {self.name} to {self.n:,} points."]
+        if relations := self.relations:
+            more = f"; and {len(relations) - 8} more" * (len(relations) > 8)
+            lines.append(f"Every row keeps: {'; '.join(relations[:8])}{more}.")
+        return "\n".join([*lines, str(self.check or "There are too few rows to check the model.")])
+
+    def to_dict(self) -> dict[str, Any]:
+        check = self.check and asdict(self.check)
+        return super().to_dict() | {"keeps": self.relations, "check": check}
+
+    def _draw(self, n: int, rng: np.random.Generator) -> Array:
+        return self.chain.sample(n, rng)
+
+    def _to_stored(self) -> tuple[Header, Arrays]:
+        return self.chain.to_stored()
+
+
+def load_generator(path: FilePath) -> Generator:
+    """Read the file at `path`, written by `Generator.save` or `divcheck fit`."""
+    return read_archive(path, FORMAT, _assemble)
+
+
+def _assemble(header: Header, arrays: Arrays) -> Generator:
+    common: dict[str, Any] = {
+        "name": header["model"],
+        "columns": tuple(map(str, header["columns"])),
+        "n": int(header["n"]),
+    }
+    generator: Generator
+    if header["model"] == AUTO:
+        check = header["check"] and HeldOutCheck(**header["check"])
+        generator = AutoGenerator(**common, check=check, chain=Chain.from_stored(header, arrays))
+    else:
+        generator = _assemble_networks(common, header, arrays)
+    # Parts that do not fit together fail here, not at first use.
+    generator.to_dict(), str(generator)
+    if generator._draw(1, np.random.default_rng(0)).shape != (1, generator.d):
+        raise ValueError
+    generator.sample(1, rng=0)
+    return generator
+
+
+def _assemble_networks(common: dict[str, Any], header: Header, arrays: Arrays) -> NetworkGenerator:
     rein = header["prior"]["rein"]
-    generator = Generator(
-        name=header["model"],
-        columns=tuple(map(str, header["columns"])),
-        n=int(header["n"]),
+    generator = NetworkGenerator(
+        **common,
         settings=TrainingOptions(**header["settings"]),
+        paper=header["version"] > 1 and bool(header["paper"]),
         prior=Prior(**header["prior"] | {"rein": rein and RadiusLimit(**rein)}),
         coordinates=Coordinates(
             margins=tuple(Margin(**margin) for margin in header["margins"]),
             squeeze=header["squeeze"],
-            centre=archive["centre"],
-            axes=archive["axes"],
+            centre=arrays["centre"],
+            axes=arrays["axes"],
         ),
-        weights=archive["weights"].astype(np.float32),
+        weights=np.ascontiguousarray(arrays["weights"], np.float32),
     )
-    size = find_model(generator.name).shape(generator.prior.d, generator.settings.width).size
-    if generator.weights.shape[1:] != (size,) or len(header["margins"]) != generator.d:
+    model = find_model(generator.name, generator.paper)
+    if generator.weights.shape[1:] != (model.size(generator.prior.d, generator.settings.width),):
         raise ValueError
-    generator.sample(1, rng=0)  # Parts that do not fit together fail here, not at first use.
     return generator

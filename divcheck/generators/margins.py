@@ -38,7 +38,7 @@ class Margin:
         values, counts = np.unique(column, return_counts=True)
         if len(values) == 1:
             return cls(origin=origin, scale=0.0)
-        margin = cls(origin=origin, step=_grid_step(values))._with_atoms(values, counts)
+        margin = cls(origin=origin, step=grid_step(values))._with_atoms(values, counts)
         spread = np.sort(margin._spread(column, rng.random(len(column))))
         margin = replace(margin, scale=robust.spread(spread - np.median(spread)))
         return margin._with_edges(values, spread)
@@ -114,7 +114,7 @@ class Margin:
         return column
 
 
-def _grid_step(values: Array) -> float:
+def grid_step(values: Array) -> float:
     """The spacing of the coarsest decimal grid that holds the values, or 0."""
     for decimals in range(_MOST_DECIMALS + 1):
         if np.abs(values).max() > 2.0**40 / 10**decimals:  # Every large float is on a grid.
@@ -123,6 +123,14 @@ def _grid_step(values: Array) -> float:
             ticks = np.round(values * 10**decimals).astype(np.int64)
             return float(np.gcd.reduce(np.diff(ticks)) / 10**decimals)
     return 0.0
+
+
+def onto_grid(column: Array, origin: float, step: float) -> Array:
+    """The nearest values on the grid through `origin`, as they would be typed."""
+    if not step:
+        return column
+    rounded = origin + np.round((column - origin) / step) * step
+    return np.where(np.abs(rounded) < 2.0**40, np.round(rounded, _MOST_DECIMALS), rounded) + 0.0
 
 
 def _edge(ordered: Array) -> float | None:

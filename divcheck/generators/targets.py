@@ -7,11 +7,13 @@ import numpy as np
 from divcheck.core.arguments import Seed, whole
 from divcheck.core.samples import Array, as_points
 
+_MOST_COORDINATES = 2_000_000
+
 
 def three_rings(n: int = 900, rng: Seed = None) -> Array:
-    """Evenly spaced points on circles of radius 0.3 about (0, 0), (0, -0.75) and (0, -1.5).
+    """`n` evenly spaced points on circles of radius 0.3 about (0, 0), (0, -0.75) and (0, -1.5).
 
-    This is the target of Neumayer et al. It has no randomness.
+    This is the target of Neumayer et al. It has no randomness, and ignores `rng`.
     """
     rings = []
     for ring, members in enumerate(np.array_split(np.arange(n), 3)):
@@ -21,7 +23,7 @@ def three_rings(n: int = 900, rng: Seed = None) -> Array:
 
 
 def neals_cross(n: int = 900, rng: Seed = None) -> Array:
-    """Four of Neal's funnels at right angles, with their necks towards the origin."""
+    """`n` draws by `rng` of four of Neal's funnels, with their necks inwards."""
     generator = np.random.default_rng(rng)
     along = generator.normal(7.5, 2, n)
     across = generator.normal(size=n) * np.exp(along / 3 - 3)
@@ -30,21 +32,21 @@ def neals_cross(n: int = 900, rng: Seed = None) -> Array:
 
 
 def bananas(n: int = 900, rng: Seed = None) -> Array:
-    """Two thin parabolic arcs that open away from each other."""
+    """`n` draws by `rng` of two thin parabolic arcs that open outwards."""
     along, across = np.random.default_rng(rng).normal(size=(2, n))
     side = 1 - 2 * (np.arange(n) % 2)
     return np.column_stack([along, side * (1 + 0.4 * along**2 + 0.1 * across)])
 
 
 def two_gaussians(n: int = 900, rng: Seed = None) -> Array:
-    """Normal clouds of standard deviation 0.3 about (-1.5, 0) and (1.5, 0)."""
+    """`n` draws by `rng` of normal clouds of deviation 0.3 about (-1.5, 0) and (1.5, 0)."""
     points = np.random.default_rng(rng).normal(0, 0.3, (n, 2))
     points[:, 0] += 1.5 - 3 * (np.arange(n) % 2)
     return points
 
 
 def moons(n: int = 900, rng: Seed = None) -> Array:
-    """Two interlocking half circles of radius 1, with noise of 0.05."""
+    """`n` draws by `rng` of two interlocking unit half circles, with noise of 0.05."""
     generator = np.random.default_rng(rng)
     angles, side = generator.uniform(0, np.pi, n), 1 - 2 * (np.arange(n) % 2)
     arcs = np.column_stack([np.cos(angles) - 0.5, np.sin(angles) - 0.25])
@@ -61,9 +63,9 @@ BY_NAME: dict[str, Callable[[int, Seed], Array]] = {
 
 
 def cloud(y: Array, n: int, rng: Seed = None) -> Array:
-    """n starting particles: a normal cloud at the median of y, with a tenth of its spread."""
-    whole(n, "n")
+    """`n` particles drawn by `rng`: a normal cloud at the median of `y`, a tenth as wide."""
     points = as_points(y, "y")
+    whole(n, "The number of particles", most=_MOST_COORDINATES // points.shape[1])
     centre = np.median(points, axis=0)
     spread = np.quantile(abs(points - centre), 0.75, axis=0)
     return np.asarray(

@@ -6,6 +6,7 @@ error of the nodes: unlike that of the proximal divergences, it is not a pair of
 """
 
 import math
+from typing import cast
 
 import numpy as np
 from scipy.special import expit, softmax
@@ -54,8 +55,7 @@ def _solve(divergence: MMDMoreau, p: LineLaw, q: LineLaw, edges: Array, rtol: fl
     try:
         return estimate(divergence, x, y, v, w, rtol / 10)
     except ConvergenceError as error:
-        wider: Estimate = error.result
-        return wider
+        return cast(Estimate, error.result)
 
 
 def _remaining(values: Array) -> tuple[float, float]:

@@ -6,7 +6,8 @@ from scipy import stats
 
 import divcheck as dc
 from divcheck.core.robust import radii
-from divcheck.generators.models.catalogue import MODELS
+from divcheck.generators.catalogue import MODELS
+from divcheck.generators.fit import FitError
 from divcheck.generators.models.critics import ExactCritic
 from divcheck.generators.models.priors import Prior
 from divcheck.generators.models.training import TrainingOptions, TrainingTask
@@ -38,13 +39,11 @@ def bent(n, rng):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_each_model_learns_what_its_prior_lacks(name):
-    """In raw coordinates nothing but the training can supply the shift and the bend."""
+    """The coordinates cannot supply the bend."""
     rng = np.random.default_rng(0)
     data, fresh = bent(2000, rng), bent(2000, rng)
-    points = dc.fit_generator(name, data, rng=0, raw=True, width=16, **SHORT[name]).sample(
-        2000, rng=1
-    )
-    assert stats.ks_2samp(points, fresh).statistic.max() < 0.12  # The prior's is 0.55.
+    points = dc.fit_generator(name, data, rng=0, width=16, **SHORT[name]).sample(2000, rng=1)
+    assert stats.ks_2samp(points, fresh).statistic.max() < 0.12
     assert np.corrcoef(np.abs(points[:, 0] - 1.5), points[:, 1])[0, 1] > 0.5  # Truth: 0.83.
     distances = [np.median(measures.nearest_distances(z, data)) for z in (points, fresh)]
     assert distances[0] > 0.8 * distances[1]
@@ -132,15 +131,15 @@ def test_a_diverging_fit_says_so(name):
 
 
 def test_a_finite_but_absurd_fit_is_refused_and_kept():
-    with pytest.raises(dc.ConvergenceError, match="collapsed") as caught:
-        tiny(1e6 * DATA, raw=True)
+    with pytest.raises(FitError, match="collapsed") as caught:
+        tiny(1e6 * DATA, raw=True, width=16)
     assert np.isfinite(caught.value.result.sample(10)).all()
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"name": "vae"}, "no model 'vae'; choose from w1-gan"),
+        ({"name": "vae"}, "no model 'vae'; choose from auto, w1-gan"),
         ({"name": "cnf", "lam": 1}, "cnf has no option 'lam'"),
         ({"name": "gan", "alpha": 0.5}, "at least 1 without a proximal"),
         ({"steps": 0}, "steps must be a whole number"),
@@ -159,7 +158,7 @@ def test_bad_input(options, message):
         tiny(**options)
 
 
-@pytest.mark.parametrize("n", [-1, 2.5, 10**12])
+@pytest.mark.parametrize("n", [-1, 2.5, 500_000_000])
 def test_bad_sample_size(n):
     with pytest.raises(ValueError, match="n must be a whole number"):
         tiny().sample(n)

@@ -4,21 +4,33 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import divcheck as dc
 from divcheck.cli import fit
+from divcheck.generators.catalogue import MODELS, PAPER_MODELS
+from divcheck.generators.fit import FitError
 from divcheck.generators.generator import load_generator
-from divcheck.generators.models.catalogue import MODELS
 
 DATA = np.random.default_rng(0).pareto(2, (100, 2)).round(3)
+SLOW = {"gpa": {"dt": 0.1}, "w1-gpa": {"dt": 0.1}}
 STORED = Path(__file__).with_name("version_1.npz")
 
 
+def fit_briefly(*args, **options):
+    try:
+        return dc.fit_generator(*args, **options)
+    except FitError as error:  # The paper's flows start far from any data.
+        return error.result
+
+
+@pytest.mark.parametrize("raw", [False, True])
 @pytest.mark.parametrize("name", MODELS)
-def test_a_saved_model_draws_the_same_points(name, tmp_path):
-    generator = dc.fit_generator(name, DATA, rng=0, steps=np.int64(5), width=4)
+def test_a_saved_model_draws_the_same_points(name, raw, tmp_path):
+    generator = fit_briefly(
+        name, DATA, rng=0, steps=np.int64(5), rate=1e-3, width=8, raw=raw, **SLOW.get(name, {})
+    )
     generator.save(tmp_path / "model")
     loaded = load_generator(tmp_path / "model")
     assert loaded.to_dict() == generator.to_dict()
@@ -31,6 +43,22 @@ def test_a_stored_version_1_file_still_draws_its_law():
     assert stats.kstest(points[:, 0], stats.pareto(2).cdf).statistic < 0.025
 
 
+@pytest.mark.parametrize("name", ["w1-gan", "gpa-raw", "ot-flow-raw", "auto"])
+def test_stored_files_give_the_points_that_their_release_gave(name):
+    """Each file holds the points that the release which wrote it drew with the seed 0."""
+    path = Path(__file__).with_name("stored") / f"{name}.npz"
+    with np.load(path) as stored:
+        assert_allclose(load_generator(path).sample(20, rng=0), stored["drawn"], 1e-4, 1e-5)
+
+
+def test_saving_replaces_only_a_model(tmp_path):
+    generator, path = load_generator(STORED), tmp_path / "mine"
+    path.write_text("1,2")
+    with pytest.raises(ValueError, match="is not a model"):
+        generator.save(path)
+    assert path.read_text() == "1,2"
+
+
 def rewritten(path, header=(), **arrays):
     with np.load(STORED) as stored:
         merged = json.dumps(json.loads(stored["header"].item()) | dict(header))
@@ -39,8 +67,8 @@ def rewritten(path, header=(), **arrays):
 
 
 def test_a_later_version_is_named(tmp_path):
-    with pytest.raises(ValueError, match="format version 2, and this divcheck reads version 1"):
-        load_generator(rewritten(tmp_path / "m.npz", {"version": 2}))
+    with pytest.raises(ValueError, match="version 3, and this divcheck reads up to version 2"):
+        load_generator(rewritten(tmp_path / "m.npz", {"version": 3}))
 
 
 @pytest.mark.parametrize(
@@ -102,5 +130,6 @@ def test_no_command_loses_a_file(run, csv, tmp_path):
 
 def test_the_command_offers_every_model_and_option():
     parameters = {parameter.name: parameter for parameter in fit.command.params}
-    assert tuple(parameters["model"].type.choices) == tuple(MODELS)
-    assert {option for model in MODELS.values() for option in model.options} <= set(parameters)
+    assert tuple(parameters["model"].type.choices) == ("auto", *MODELS)
+    models = *MODELS.values(), *PAPER_MODELS.values()
+    assert {option for model in models for option in model.options} <= set(parameters)

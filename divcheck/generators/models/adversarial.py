@@ -15,10 +15,10 @@ def generate(network: Network, latent: Floats) -> Floats:
     return np.concatenate([block + Field(network, block).vectors for block in blocks(latent)])
 
 
-def train_w1_gan(task: TrainingTask) -> Training:
+def train_w1_gan(task: TrainingTask, kind: type[ExactCritic] = ExactCritic) -> Training:
     _, prior, settings, rng = task
     network = Network.initial(Field.shape(prior.d, settings.width), rng)
-    optimiser, critic = Optimiser(network), ExactCritic(task)
+    optimiser, critic = Optimiser(network), kind(task)
 
     def ordered_pool() -> Floats:
         latent = prior.sample(critic.pool, rng)
@@ -31,7 +31,7 @@ def train_w1_gan(task: TrainingTask) -> Training:
         field = Field(network, latent)
         field.backward(critic.slopes(latent + field.vectors, generate(network, twin)))
         optimiser.step(rate)
-        yield [network]
+        yield [network.weights]
 
 
 def train_gan(task: TrainingTask) -> Training:
@@ -45,4 +45,4 @@ def train_gan(task: TrainingTask) -> Training:
         field = Field(network, latent)
         field.backward(critic_slopes(critic.network, latent + field.vectors))
         optimiser.step(rate)
-        yield [network]
+        yield [network.weights]

@@ -12,7 +12,7 @@ from divcheck.generators.models.training import Training, TrainingTask
 
 _TIME_STEPS = 4
 # The classical scheme: each stage's offset along the stage before it, and its weight.
-_STAGES = ((0.0, 1 / 6), (0.5, 1 / 3), (0.5, 1 / 3), (1.0, 1 / 6))
+STAGES = ((0.0, 1 / 6), (0.5, 1 / 3), (0.5, 1 / 3), (1.0, 1 / 6))
 
 
 def velocity_shape(d: int, width: int) -> Shape:
@@ -25,7 +25,7 @@ def integrate(network: Network, points: Floats, forward: bool) -> tuple[Floats, 
     stages = []
     for step in range(_TIME_STEPS):
         origin, velocity = points, np.zeros_like(points)
-        for offset, weight in _STAGES:
+        for offset, weight in STAGES:
             time = start + (step + offset) * h
             stages.append(network.forward(with_column(origin + offset * h * velocity, time)))
             velocity = stages[-1].outputs
@@ -41,7 +41,7 @@ def flow_loss(network: Network, batch: Floats, lam: float) -> float:
     adjoint: Floats = end / n
     for _ in range(_TIME_STEPS):
         after, from_next = adjoint, np.zeros_like(adjoint)
-        for offset, weight in reversed(_STAGES):
+        for offset, weight in reversed(STAGES):
             done, share = stages.pop(), weight * h / n
             velocity = done.outputs
             loss += share * float(lam * np.vdot(velocity, velocity) - network.trace(done).sum())
@@ -57,7 +57,7 @@ def train_flow(task: TrainingTask, *, proximal: bool) -> Training:
     for rate in task.settings.rates():
         flow_loss(network, task.data_batch(), task.settings.lam if proximal else 0.0)
         optimiser.step(rate)
-        yield [network]
+        yield [network.weights]
 
 
 def flow_back(network: Network, latent: Floats) -> Floats:

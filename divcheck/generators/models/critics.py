@@ -1,6 +1,6 @@
 """The two critics that tell generated points where to go: the solver's, and a network."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from divcheck.core.bracket import ConvergenceError
 from divcheck.divergences import W1Proximal
 from divcheck.estimation.estimate import estimate
+from divcheck.estimation.result import Estimate
 from divcheck.generators.models.network import Floats, Network, Shape, norms
 from divcheck.generators.models.optimiser import Optimiser
 from divcheck.generators.models.training import TrainingTask
@@ -71,7 +72,7 @@ class ExactCritic:
         try:
             solved = estimate(self._divergence, batch, other, self._masses, self._masses, _RTOL)
         except ConvergenceError as error:  # Its plan is feasible, and one step is a small one.
-            solved = error.result
+            solved = cast(Estimate, error.result)
         return solved.gradient
 
 

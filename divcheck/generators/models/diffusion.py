@@ -42,7 +42,7 @@ def train_diffusion(task: TrainingTask) -> Training:
         normal = rng.standard_normal((settings.batch, prior.d), np.float32)
         denoising_loss(network, task.data_batch(), noise, normal)
         optimiser.step(rate)
-        yield [network]
+        yield [network.weights]
 
 
 def reverse_sde(network: Network, latent: Floats, top: float, rng: np.random.Generator) -> Floats:

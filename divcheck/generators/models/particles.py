@@ -44,11 +44,10 @@ def schedule(settings: TrainingOptions) -> Iterator[tuple[float, int]]:
 def train_w1_gpa(task: TrainingTask) -> Training:
     """Regress the field on the exact plan's velocities. Following the plan itself copies data."""
     _, prior, settings, rng = task
-    shape = Field.shape(prior.d, settings.width)
-    network = Network.initial(shape, rng)
+    network = Network.initial(Field.shape(prior.d, settings.width), rng)
     optimiser, critic, rates = Optimiser(network), ExactCritic(task), settings.rates()
     particles = prior.sample(2 * _PARTICLES, rng)
-    kept: list[Network] = []
+    kept: list[Floats] = []
     for dt, updates in schedule(settings):
         halves = np.split(rng.permutation(particles)[: 2 * critic.pool], 2)
         pools = [half[critic.order(half)] for half in halves]
@@ -58,22 +57,21 @@ def train_w1_gpa(task: TrainingTask) -> Training:
             field.backward(field.vectors - critic.slopes(batch, twin))
             optimiser.step(next(rates))
             if update == updates - 1:
-                kept.append(Network(shape, network.weights.copy()))
+                kept.append(network.weights.copy())
                 particles = _move(bounded_slopes, network, particles, dt)
             yield kept
 
 
 def train_gpa(task: TrainingTask) -> Training:
     _, prior, settings, rng = task
-    shape = NetworkCritic.shape(prior.d, settings.width)
     critic, rates = NetworkCritic(task), settings.rates()
     particles = prior.sample(_PARTICLES, rng)
-    kept: list[Network] = []
+    kept: list[Floats] = []
     for dt, updates in schedule(settings):
         for update in range(updates):
             critic.update(particles[rng.integers(_PARTICLES, size=settings.batch)], next(rates))
             if update == updates - 1:
-                kept.append(Network(shape, critic.network.weights.copy()))
+                kept.append(critic.network.weights.copy())
                 particles = _move(critic_slopes, critic.network, particles, dt)
             yield kept
 

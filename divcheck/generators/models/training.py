@@ -8,17 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from divcheck.generators.models.network import Floats, Network
+from divcheck.generators.models.network import Floats
 from divcheck.generators.models.priors import Prior
 
-_LIMITS = {"batch": 100_000, "width": 1024, "moves": 10_000, "steps": 10**9}
+_LIMITS = {"batch": 100_000, "width": 1024, "moves": 100_000, "steps": 10**9, "time_steps": 256}
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingOptions:
     """The options of a fit. Each model reads only some of those after `width`."""
 
-    raw: bool = False  # The paper's conditions: the data's own coordinates and a Gaussian prior.
+    raw: bool = False  # The paper's algorithms, in the data's own coordinates.
     steps: int = 1200  # Updates of the network.
     rate: float = 7e-3  # The first learning rate.
     batch: int = 256
@@ -28,6 +28,7 @@ class TrainingOptions:
     lam: float = 0.05  # The weight of the kinetic energy.
     moves: int = 80  # Of the particles.
     dt: float = 0.15  # The time step of the first move.
+    time_steps: int = 16  # Of the paper's two flows.
 
     def __post_init__(self) -> None:
         if not isinstance(self.raw, bool):
@@ -56,8 +57,8 @@ class TrainingTask(NamedTuple):
     rng: np.random.Generator
 
     def data_batch(self) -> Floats:
-        return self.data[self.rng.integers(len(self.data), size=self.settings.batch)]
+        return self.data.take(self.rng.integers(len(self.data), size=self.settings.batch), axis=0)
 
 
-# After each step a loop yields the networks that define its model so far.
-Training = Iterator[list[Network]]
+# After each step a loop yields the weights of the networks that define its model so far.
+Training = Iterator[list[Floats]]

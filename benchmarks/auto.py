@@ -1,0 +1,215 @@
+"""The default model beside a vine copula with Pareto tails, and the smoothed bootstrap.
+
+python benchmarks/auto.py [--sets NAME ...] [--models NAME ...] [--data FOLDER] [--seeds N]
+
+A made-up target trains on 5,000 rows and is judged on fresh ones. Real data, the CSV files of
+FOLDER, are halved at random. With --log, finished fits are kept in a file and not repeated.
+"""
+
+import argparse
+import time
+from pathlib import Path
+
+import numpy as np
+import pyvinecopulib
+from generators import Log, print_header, print_row, smoothed_bootstrap
+from scipy import integrate, stats
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.model_selection import cross_val_score
+from threadpoolctl import threadpool_limits
+
+import divcheck as dc
+from divcheck.core.robust import fit_scaling
+from divcheck.scores import measures
+
+N, GENERATED = 5000, 50_000
+LEVELS = np.array([0.005, 0.01, 0.05, 0.95, 0.99, 0.995])
+REAL = ("loss_alae", "eustock_logreturns", "bmw_siemens_logreturns", "danish_fire", "keystrokes")
+
+
+def student(n, d, nu, rng):
+    return rng.standard_normal((n, d)) / np.sqrt(rng.chisquare(nu, (n, 1)) / nu)
+
+
+def clusters(n, rng):
+    return student(n, 2, 1.5, rng) + 10 * rng.choice([-1, 1], (n, 2))
+
+
+def curve(n, rng):
+    t = rng.standard_t(2, n)
+    return np.c_[t, np.sin(2 * t), np.hypot(1, t)]
+
+
+def pairs(n, rng):
+    turn = np.linalg.cholesky([[1, 0.6], [0.6, 1]]).T
+    return np.hstack([student(n, 2, nu, rng) @ turn for nu in (1, 1.5, 2, 3, 4)])
+
+
+def joint_extremes(n, rng):
+    """Lomax margins under a survival Clayton copula."""
+    return rng.exponential(size=(n, 3)) / rng.gamma(1.2, size=(n, 1)) * [1, 30, 1000]
+
+
+def claims(n, rng):
+    """Paid is at most incurred, which stops at a limit; reserve is the difference."""
+    incurred = np.minimum(2000 * rng.pareto(1.2, n) + 100, 250_000).round(2)
+    share = np.choose(rng.choice(3, n, p=[0.1, 0.3, 0.6]), [0, 1, rng.beta(2, 1.5, n)])
+    paid = (share * incurred).round(2)
+    return np.c_[paid, incurred, (incurred - paid).round(2), incurred**0.6 * rng.lognormal(size=n)]
+
+
+def spiral(n, rng):
+    turn = rng.pareto(3, n) * 6
+    return np.c_[turn * np.cos(turn), turn * np.sin(turn)] + 0.1 * rng.standard_normal((n, 2))
+
+
+def factors(n, rng):
+    loadings = np.random.default_rng(0).normal(size=(3, 20))
+    return rng.standard_t(2.5, (n, 3)) @ loadings + student(n, 20, 4, rng)
+
+
+def policies(n, rng):
+    """A category, a count that depends on it, and a total that is zero with the count."""
+    kind, age = rng.choice(4, n, p=[0.5, 0.3, 0.15, 0.05]), rng.integers(18, 80, n)
+    count = rng.poisson(rng.gamma(1, (1 + kind) * 25 / age))
+    return np.c_[count * rng.pareto(1.5, n) * 10.0**kind, age, count, kind]
+
+
+def garch(n, rng):
+    """Six successive returns."""
+    variance, returns = np.ones(n), []
+    for _ in range(40):
+        returns.append(np.sqrt(variance) * rng.standard_t(5, n) * 0.77)
+        variance = 0.1 + 0.35 * returns[-1] ** 2 + 0.6 * variance
+    return np.column_stack(returns[-6:])
+
+
+def submanifold(n, rng):
+    """The first experiment that the published paper adds: ten heavy columns among 110."""
+    cauchy = rng.standard_cauchy((n, 10))
+    powers = np.random.default_rng(0).uniform(0.5, 2, 10)
+    return np.c_[np.sign(cauchy) * np.abs(cauchy) ** powers, np.zeros((n, 100))]
+
+
+def lorenz(n, rng):
+    """The second: independent points of the Lorenz 63 attractor."""
+
+    def velocity(_, flat):
+        x, y, z = flat.reshape(3, -1)
+        return np.concatenate([10 * (y - x), x * (28 - z) - y, x * y - 8 / 3 * z])
+
+    start = (rng.normal(0, 8, (3, n)) + np.array([[0], [0], [25]])).ravel()
+    return integrate.solve_ivp(velocity, (0, 20), start, t_eval=[20], rtol=1e-5).y.reshape(3, n).T
+
+
+TUNED_ON = (clusters, curve, pairs, joint_extremes, claims)
+TARGETS = {
+    make.__name__: make
+    for make in (*TUNED_ON, spiral, factors, policies, garch, submanifold, lorenz)
+}
+
+
+def with_pareto_tails(column, levels):
+    """Empirical quantiles, with a generalised Pareto law fitted to the outer 5% of each side."""
+    values = np.quantile(column, levels)
+    for sign, beyond in ((1, 1 - levels), (-1, levels)):
+        start = np.quantile(sign * column, 0.95)
+        excess = sign * column[sign * column > start] - start
+        if len(np.unique(excess)) >= 10:
+            unit, far = np.median(excess), beyond < 0.05
+            shape, _, scale = stats.genpareto.fit(excess / unit, floc=0)
+            tail = stats.genpareto.isf(beyond[far] / 0.05, shape, scale=scale * unit)
+            values[far] = sign * (start + tail)
+    return values
+
+
+def vine(data, rng):
+    """Every family that pyvinecopulib has, its nonparametric one included."""
+    varying = np.flatnonzero(np.ptp(data, axis=0))
+    levels = rng.random((GENERATED, data.shape[1]))
+    if len(varying) > 1:
+        shuffled = rng.permutation(data)[:, varying]
+        ties = rng.random(shuffled.shape)
+        ranks = np.lexsort((ties, shuffled), axis=0).argsort(axis=0)
+        copula = pyvinecopulib.Vinecop.from_data(np.asfortranarray((ranks + 1) / (len(data) + 1)))
+        uniform = np.asfortranarray(levels[:, varying])
+        levels[:, varying] = copula.inverse_rosenblatt(uniform)
+    return np.column_stack(list(map(with_pareto_tails, data.T, levels.T)))
+
+
+def generate(model, data, rng):
+    if model == "vine":
+        return vine(data, rng)
+    if model == "bootstrap":
+        return smoothed_bootstrap(data, rng)[:GENERATED]
+    return dc.fit_generator(model, data, rng=rng).sample(GENERATED, rng=rng)
+
+
+def auc(points, fresh):
+    """Of a boosted classifier, on rows that it has not seen; 0.5 if it cannot tell them apart."""
+    pooled, labels = np.r_[points[: len(fresh)], fresh], np.repeat([0, 1], len(fresh))
+    classifier = HistGradientBoostingClassifier(random_state=0, early_stopping=False)
+    pooled = pooled[:, np.ptp(pooled, axis=0) > 0]
+    return cross_val_score(classifier, pooled, labels, cv=2, scoring="roc_auc").mean()
+
+
+def tail_error(points, fresh):
+    """The mean |ln ratio| of the distances from each column's median to its outer quantiles."""
+    ours, theirs = (
+        np.abs(np.quantile(x, LEVELS, axis=0) - np.median(fresh, 0)) for x in (points, fresh)
+    )
+    return np.abs(np.log(np.maximum(ours, theirs / 100)[theirs > 0] / theirs[theirs > 0])).mean()
+
+
+def novelty(points, fresh, data):
+    """As in `score`: the median distance to a training row, over that of fresh rows."""
+    scale = fit_scaling(data).scale
+    ours, theirs = (
+        np.median(measures.nearest_distances(x[:1000] / scale, data / scale))
+        for x in (points, fresh)
+    )
+    return ours / theirs if theirs else np.nan
+
+
+def split(name, seed, folder):
+    """Training rows and fresh ones."""
+    rng = np.random.default_rng([seed, 0])
+    if name in TARGETS:
+        return np.split(TARGETS[name](3 * N, rng), [N])
+    return np.array_split(rng.permutation(dc.io.read_table(folder / f"{name}.csv").points), 2)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sets", nargs="+")
+    parser.add_argument("--models", nargs="+", default=["auto", "vine", "bootstrap"])
+    parser.add_argument("--data", type=Path, help="folder of the real data sets")
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--log", type=Path, help="JSON-lines file of finished fits")
+    args = parser.parse_args()
+
+    def trial(name, model, seed):
+        data, fresh = split(name, seed, args.data)
+        rng, start = np.random.default_rng([seed, 1]), time.process_time()
+        points = generate(model, data, rng)
+        seconds, rows = time.process_time() - start, min(len(fresh), 1000)
+        return {
+            "auc": auc(points, fresh),
+            "tail": tail_error(points, fresh),
+            "novelty": novelty(points, fresh, data),
+            "seconds": seconds,
+            "passes": not dc.check(points[:rows], fresh[:rows], progress=False, jobs=1).rejected,
+        }
+
+    log = Log(args.log)
+    print_header("Target", "Model", "AUC", "Tail error", "Novelty", "Seconds", "Passes `check`")
+    for name in args.sets or [*TARGETS, *REAL * bool(args.data)]:
+        for model in args.models:
+            runs = [log.get(trial, name, model, seed) for seed in range(args.seeds)]
+            means = (float(np.mean([run[key] for run in runs])) for key in list(runs[0])[:-1])
+            print_row(name, model, *means, f"{sum(run['passes'] for run in runs)} of {len(runs)}")
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        main()

@@ -1,0 +1,63 @@
+"""The model `auto`: chosen and checked on held-out rows, and then fitted to all of them."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from divcheck.checking.check import check
+from divcheck.core.progress import progress_bar
+from divcheck.core.samples import Array
+from divcheck.generators.catalogue import AUTO
+from divcheck.generators.columnwise.chain import Chain
+from divcheck.generators.columnwise.relations import Relations
+from divcheck.generators.columnwise.selection import Training, refit, select
+from divcheck.generators.generator import AutoGenerator, HeldOutCheck
+from divcheck.table import Table
+
+_HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 5000
+_FEWEST_CHECKED = 20
+
+
+def fit_auto(
+    points: Array,
+    sources: NDArray[np.intp],
+    columns: tuple[str, ...],
+    *,
+    most_steps: int | None,
+    rng: np.random.Generator,
+    progress: bool,
+) -> AutoGenerator:
+    """`sources` numbers the observations, in order: copies of one share a number, and a side."""
+    is_copy = np.diff(sources, prepend=-1) == 0
+    firsts = sources[~is_copy]
+    count = min(max(round(_HELD_OUT_SHARE * len(firsts)), 1), _MOST_HELD_OUT)
+    is_held = np.isin(sources, rng.permutation(firsts)[:count])
+    relations = Relations.find(points)
+    with progress_bar(2 * len(relations.free), AUTO, progress) as bar:
+        kept = Training(points[~is_held], is_copy[~is_held], rng, bar.update)
+        trial = select(kept, points[is_held], relations, most_steps)
+        chain = refit(trial, Training(points, is_copy, rng, bar.update))
+    found = _check(trial, points[is_held], sources[is_held], columns, rng)
+    return AutoGenerator(name=AUTO, columns=columns, n=len(points), check=found, chain=chain)
+
+
+def _check(
+    trial: Chain,
+    held_out: Array,
+    sources: NDArray[np.intp],
+    columns: tuple[str, ...],
+    rng: np.random.Generator,
+) -> HeldOutCheck | None:
+    """The sample is no larger than the held-out rows: a larger one would show the fit's noise."""
+    _, first, copies = np.unique(sources, return_index=True, return_counts=True)
+    # Thinning leaves independent rows with the weighted law; copies would not be independent.
+    rows = held_out[first[rng.random(len(first)) * copies.max() < copies]]
+    if len(rows) < _FEWEST_CHECKED:
+        return None
+    model, data = (Table(side, columns) for side in (trial.sample(len(rows), rng), rows))
+    result = check(model, data, rng=rng, progress=False)
+    return HeldOutCheck(
+        rows=len(rows),
+        rejected=bool(result.rejected),
+        p_value=float(result.p_value),
+        findings=[finding.text for finding in getattr(result, "findings", ())],
+    )

@@ -1,0 +1,199 @@
+"""One column's score given earlier ones: a mixture of logistic laws, whose parts a network sets.
+
+On the scale of scores every margin is logistic, so one part is exact for an independent column;
+and joint extremes lie along straight lines, on which the network goes on past the data. A value
+is an interval of scores, so that atoms and rounded values have their exact likelihood.
+
+A column that others bound has each part cut off at the bounds, and two more parts for being equal
+to them.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import log_expit
+
+from divcheck.core.samples import Array
+from divcheck.generators.models.network import Floats, Network, Shape, blocks
+from divcheck.generators.models.optimiser import Optimiser
+
+OPEN = 1e3  # The score that stands for no bound.
+INSIDE, AT_LOW, AT_HIGH = 0, 1, 2
+
+_BATCH = 256
+_RATE = 0.01
+_NARROWEST = 1e-3  # Of a part, in score.
+_WIDEST = 1.1  # Much wider than the margin's own scale of 1, a rare part would be a runaway.
+_SPREAD = np.pi / 3**0.5  # Of a logistic law.
+_SEEN_TWICE = 6  # Up to this many parents are also given by size, which has no sampling kinks.
+
+
+class Given(NamedTuple):
+    """What is known of some rows before one column is drawn."""
+
+    scores: Array  # Of every column; only those of earlier ones are read.
+    sizes: Array  # The same columns under asinh.
+    limits: Array  # (n, 2): the scores between which this column lies.
+    ties: np.ndarray  # (n, 2): whether it may equal its lower bound, and its upper one.
+
+
+class Seen(NamedTuple):
+    """A column's values, as its likelihood needs them."""
+
+    cells: Array  # (n, 2): the interval of scores.
+    places: np.ndarray  # INSIDE, AT_LOW or AT_HIGH.
+    middles: Array
+
+
+class Design(NamedTuple):
+    parents: tuple[int, ...]
+    steps: int
+    width: int
+    parts: int
+
+    @property
+    def shape(self) -> Shape:
+        count = len(self.parents)
+        return Shape(count * (1 + (count <= _SEEN_TWICE)) + 4, self.width, 3 * self.parts + 2)
+
+
+class _Parts(NamedTuple):
+    """Each has a row for each part, and a column for each point."""
+
+    log_odds: Floats  # With two more rows, for the bounds.
+    centres: Floats
+    scales: Floats
+    growth: Floats  # The derivative of the scales in the network's outputs.
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Mixture:
+    design: Design
+    slopes: Array  # Of the straight line through the parents' scores, about which the parts lie.
+    whitening: Array  # Of those scores: their radius tells how wild a row is.
+    scale: float  # Of the scores about that line, as of a logistic law.
+    weights: Floats
+
+    @classmethod
+    def fit(cls, design: Design, given: Given, seen: Seen, rng: np.random.Generator) -> Self:
+        parents = given.scores[:, design.parents]
+        moments = parents.T @ parents / len(parents) + 1e-3 * np.eye(parents.shape[1])
+        slopes = np.linalg.solve(moments, parents.T @ seen.middles / len(parents))
+        scale = max(np.std(seen.middles - parents @ slopes) / _SPREAD, 0.02)
+        network = Network.initial(design.shape, rng)
+        mixture = cls(
+            design=design,
+            slopes=slopes.astype(np.float64),
+            whitening=np.linalg.inv(np.linalg.cholesky(moments)).T,
+            scale=min(float(scale), 1.0) if design.parents else 1.0,
+            weights=network.weights,
+        )
+        inputs, optimiser = mixture._inputs(given), Optimiser(network)
+        for step in range(design.steps):
+            rows = rng.integers(len(inputs), size=_BATCH)
+            done = network.forward(inputs.take(rows, axis=0))
+            parts = mixture._parts(done.inputs, done.outputs, given.ties[rows])
+            batch = given.limits[rows], seen.cells[rows], seen.places[rows]
+            # Rows that are already fitted sharply would drown the rest (Seitzer et al., ICLR 2022).
+            # A weight that depends on the parents alone leaves the best fit as it is.
+            emphasis = (np.exp(parts.log_odds[:-2]) * parts.scales).sum(axis=0)
+            emphasis += np.exp(parts.log_odds[-2:]).sum(axis=0)
+            emphasis **= 1 - step / design.steps / 2
+            cotangent = mixture._likelihood(parts, *batch)[1] * (emphasis / -emphasis.sum())
+            network.backward(done, cotangent.T)
+            # A row far from a narrow part would otherwise undo many steps.
+            network.gradient /= max(float(np.linalg.norm(network.gradient)) / 5, 1)
+            optimiser.step(_RATE * (1 - step / design.steps) ** 1.5)
+        return mixture
+
+    def log_likelihoods(self, given: Given, seen: Seen) -> Array:
+        found = self._likelihood(self._all_parts(given), given.limits, seen.cells, seen.places)[0]
+        return np.maximum(found, -1e6).astype(np.float64)
+
+    def draw(
+        self, given: Given, limits: Array, rng: np.random.Generator
+    ) -> tuple[Array, np.ndarray]:
+        """A score within `limits` for each row, and whether it is to equal a bound instead."""
+        parts, count = self._all_parts(given), self.design.parts
+        rows = np.arange(len(given.limits))
+        totals = np.cumsum(np.exp(parts.log_odds), axis=0)
+        picks = np.count_nonzero(totals < totals[-1] * (1 - rng.random(len(rows))), axis=0)
+        centres, scales = (part[np.minimum(picks, count - 1), rows] for part in parts[1:3])
+        low, high = (limits.T - centres) / scales
+        shares = rng.uniform(1e-16, 1, len(rows))
+        below, above = (
+            np.logaddexp(
+                np.log1p(-shares) + log_expit(s * low), np.log(shares) + log_expit(s * high)
+            )
+            for s in (1, -1)
+        )
+        return centres + scales * (below - above), np.maximum(picks - count + 1, INSIDE)
+
+    def _inputs(self, given: Given) -> Floats:
+        chosen = self.design.parents
+        parents = given.scores[:, chosen]
+        radii = np.sqrt(((parents @ self.whitening) ** 2).sum(axis=1) / max(len(chosen), 1))
+        limits = np.where(np.abs(given.limits) < OPEN, np.clip(given.limits, -12, 12), 0)
+        # Many weak inputs are scaled down, so that a short fit leans on the two summaries.
+        columns = [parents / _SPREAD / max(len(chosen) / _SEEN_TWICE, 1) ** 0.5]
+        columns += [given.sizes[:, chosen]] * (len(chosen) <= _SEEN_TWICE)
+        summaries = [
+            limits / _SPREAD,
+            2 * radii - 2 * bool(chosen),
+            parents @ self.slopes / _SPREAD,
+        ]
+        return np.column_stack([*columns, *summaries]).astype(np.float32)
+
+    def _all_parts(self, given: Given) -> _Parts:
+        inputs, network = self._inputs(given), Network(self.design.shape, self.weights)
+        outputs = np.concatenate([network.forward(block).outputs for block in blocks(inputs)])
+        return self._parts(inputs, outputs, given.ties)
+
+    def _parts(self, inputs: Floats, outputs: Floats, ties: np.ndarray) -> _Parts:
+        count, outputs = self.design.parts, np.ascontiguousarray(outputs.T)
+        shifts, widths, log_odds = outputs[:count], outputs[count : 2 * count], outputs[2 * count :]
+        log_odds[count:][~ties.T] = -40
+        log_odds -= log_odds.max(axis=0)
+        log_odds -= np.log(np.exp(log_odds).sum(axis=0))
+        apart = (3 * (np.arange(count, dtype=outputs.dtype)[:, None] + 0.5) / count) - 1.5
+        centres = inputs[:, -1] * _SPREAD + self.scale * (shifts + apart)
+        first = (self.scale * (1 if count == 1 else 0.8) - _NARROWEST) / _WIDEST
+        shares = 1 / (1 + np.exp(-np.clip(widths, -30, 30)) * (1 / first - 1))
+        scales = _WIDEST * shares
+        return _Parts(log_odds, centres, scales + _NARROWEST, scales * (1 - shares))
+
+    def _likelihood(
+        self, parts: _Parts, limits: Array, cells: Array, places: np.ndarray
+    ) -> tuple[Floats, Floats]:
+        """Each row's log-likelihood, and its derivatives in the network's outputs."""
+        count = self.design.parts
+        terms = _log_mass(parts, cells)
+        if (np.abs(limits) < OPEN).any():
+            terms -= _log_mass(parts, limits)
+        joint = parts.log_odds.copy()
+        joint[:count] += terms[0]
+        joint[np.r_[np.full(count, INSIDE), AT_LOW, AT_HIGH][:, None] != places] = -np.inf
+        top = joint.max(axis=0)
+        shares = np.exp(np.maximum(joint - top, -40))
+        total = shares.sum(axis=0)
+        shares /= total
+        slopes = shares[:count] * terms[1] * self.scale, shares[:count] * terms[2] * parts.growth
+        return top + np.log(total), np.concatenate([*slopes, shares - np.exp(parts.log_odds)])
+
+
+def _softplus(z: Floats) -> Floats:
+    # The floor keeps subnormal numbers, which are slow, out of the gradients.
+    return np.asarray(np.maximum(z, 0) + np.log1p(np.exp(-np.minimum(np.abs(z), 30))))
+
+
+def _log_mass(parts: _Parts, intervals: Array) -> Floats:
+    """ln P(interval) under each part, and its derivatives in the centre and in the scale."""
+    low, high = (intervals.T.astype(parts.centres.dtype)[:, None] - parts.centres) / parts.scales
+    lengths = np.maximum(intervals[:, 1] - intervals[:, 0], 1e-6).astype(parts.centres.dtype)
+    width = np.minimum(lengths / parts.scales, 30)
+    past_low, short_of_high, between = _softplus(low), _softplus(-high), -np.expm1(-width)
+    below, above = -np.expm1(-past_low), -np.expm1(-short_of_high)
+    in_scale = low * below - high * above - width * (1 - between) / between
+    value = np.log(between) - past_low - short_of_high
+    return np.stack([value, (below - above) / parts.scales, in_scale / parts.scales])

@@ -1,0 +1,194 @@
+"""Choose each column's model by the likelihood of rows that it was not fitted to."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import stats
+from scipy.special import logsumexp, xlogy
+
+from divcheck.core.samples import Array
+from divcheck.generators.columnwise.chain import UNWARPED, Chain, Link, Rows
+from divcheck.generators.columnwise.mixture import OPEN, Design, Given, Mixture, Seen
+from divcheck.generators.columnwise.quantiles import Quantiles
+from divcheck.generators.columnwise.relations import Relations
+
+# Steps, width and parts. Every set of parents gets the first two; the best climbs while it gains.
+_LADDER = ((60, 16, 2), (200, 32, 4), (600, 32, 6), (1800, 48, 8), (5400, 64, 8))
+_BY_SCORE = 4  # Rungs for scores. The last is only worth its time on a thin curve.
+_GAIN = 0.01  # In log-likelihood a row, for the next rung to be worth its time.
+_DETERMINED = 1.2  # The parents' gain in log-likelihood, from which sizes are tried for scores.
+_USUAL_ROWS = 4000
+_USUAL_COLUMNS = 12  # Wider tables share the time of this many among their columns.
+_SCREENED_ROWS = 4000
+_LEVELS = (0.03, 0.15, 0.4, 0.6, 0.85, 0.97)  # Cut each column into cells, to screen for parents.
+_MOST_PARENTS, _MOST_MIXTURES = 6, 3
+_INDEPENDENT = Design((), 0, 1, 1)
+
+
+class Training(NamedTuple):
+    points: Array
+    is_copy: NDArray[np.bool_]  # Rows that resampling by weight has repeated.
+    rng: np.random.Generator
+    tick: Callable[[], object]  # Called after each column.
+
+
+def select(
+    training: Training, held_out: Array, relations: Relations, most_steps: int | None
+) -> Chain:
+    """The best chain that the training rows give, as judged by the held-out ones."""
+    points, is_copy, rng, tick = training
+    screened = points[rng.permutation(len(points))[:_SCREENED_ROWS]]
+    order, links = _order(screened, relations.free), []
+    cells = _cells(screened)
+    ladder = _ladder(len(points), len(order), most_steps)
+    sides = [(Rows(len(side), relations), side) for side in (points, held_out)]
+    for at, column in enumerate(order):
+        margin = Quantiles.fit(points[:, column], is_copy)
+        parent_sets = _parent_sets(cells, column, order[:at])
+        link, fit, gain = _best_link(column, margin, parent_sets, ladder[:_BY_SCORE], sides, rng)
+        # The kinks of a margin would blur a column that the others all but determine.
+        if gain > _DETERMINED and not len(margin.atom_scores):
+            parents = link.mixtures[int(np.argmax(link.shares))].design.parents
+            other, other_fit, _ = _best_link(
+                column, margin.by_size(), [parents], ladder, sides, rng
+            )
+            link = other if other_fit > fit else link
+        links.append(link)
+        for rows, side in sides:
+            rows.fill(column, link.margin, side[:, column])
+        tick()
+    return Chain(links, relations).calibrated(rng)
+
+
+def _best_link(
+    column: int,
+    margin: Quantiles,
+    parent_sets: list[tuple[int, ...]],
+    ladder: list[tuple[int, int, int]],
+    sides: list[tuple[Rows, Array]],
+    rng: np.random.Generator,
+) -> tuple[Link, float, float]:
+    """A link, its held-out log-likelihood a row, and how much of that is due to the parents."""
+    views = [
+        (rows.given(column, margin), rows.seen(column, margin, side[:, column]))
+        for rows, side in sides
+    ]
+    mixtures, likelihoods = zip(*_race(parent_sets, ladder, views, rng), strict=True)
+    table = np.array(likelihoods)
+    # A bound piles up or thins out mass, which only a fitted mixture describes.
+    first = int((np.abs(views[0][0].limits) < OPEN).any() and len(table) > 1)
+    shares = np.r_[np.zeros(first), _stack(table[first:])]
+    link = Link(
+        column=column,
+        margin=margin,
+        mixtures=[mixtures[pick] for pick in np.flatnonzero(shares)],
+        shares=shares[shares > 0].tolist(),
+        warp=UNWARPED,
+    )
+    found = np.maximum(logsumexp(table, axis=0, b=shares[:, None]), table[0] - 10)
+    slopes = 0 if margin.step else margin.log_slopes(sides[1][1][:, column])
+    return link, float(np.mean(found + slopes)), float(np.mean(found - table[0]))
+
+
+def refit(chain: Chain, training: Training) -> Chain:
+    """The same choices, fitted afresh to other rows."""
+    points, is_copy, rng, tick = training
+    rows, links = Rows(len(points), chain.relations), []
+    for link in chain.links:
+        values = points[:, link.column]
+        margin = Quantiles.fit(values, is_copy)
+        margin = margin if link.margin.is_exact else margin.by_size()
+        view = rows.given(link.column, margin), rows.seen(link.column, margin, values)
+        mixtures = [Mixture.fit(mixture.design, *view, rng) for mixture in link.mixtures]
+        links.append(replace(link, margin=margin, mixtures=mixtures, warp=UNWARPED))
+        rows.fill(link.column, margin, values)
+        tick()
+    return Chain(links, chain.relations).calibrated(rng)
+
+
+def _ladder(n: int, d: int, most_steps: int | None) -> list[tuple[int, int, int]]:
+    effort = min(n / _USUAL_ROWS, 4) ** 0.5
+    longest = _LADDER[-1][0] * min(_USUAL_COLUMNS / d, 1) ** 1.5
+    rungs = [rung for rung in _LADDER if rung[0] <= max(longest, _LADDER[1][0])]
+    steps = [min(round(rung[0] * effort), most_steps or 10**9) for rung in rungs]
+    return [(count, *rung[1:]) for count, rung in zip(steps, rungs, strict=True)]
+
+
+def _order(points: Array, columns: list[int]) -> list[int]:
+    """Causes first: y is more nearly a function of x than x of y, by Chatterjee's coefficient."""
+    table = points[:2000, columns].T
+    told = np.nan_to_num([stats.chatterjeexi(x, table, axis=1).statistic for x in table])
+    lead = told - told.T
+    lead[np.abs(lead) < 3.5 / np.sqrt(table.shape[1])] = 0
+    return [columns[at] for at in np.argsort(-lead.sum(axis=1), kind="stable")]
+
+
+def _cells(points: Array) -> NDArray[np.intp]:
+    levels: Array = stats.rankdata(points, axis=0) / (len(points) + 1)
+    return np.searchsorted(_LEVELS, levels)
+
+
+def _parent_sets(cells: NDArray[np.intp], column: int, earlier: list[int]) -> list[tuple[int, ...]]:
+    """The closest earlier column, those that clearly matter, and all of them."""
+    size, evidence = len(_LEVELS) + 1, []
+    for other in earlier:
+        counts = np.bincount(cells[:, column] * size + cells[:, other], minlength=size * size)
+        table = counts.reshape(size, size)
+        sums = table.sum(axis=0), table.sum(axis=1)
+        statistic = (
+            2 * xlogy(table, table * len(cells) / np.maximum(np.outer(*sums[::-1]), 1)).sum()
+        )
+        freedom = max(math.prod(int(np.count_nonzero(side)) - 1 for side in sums), 1)
+        evidence.append((statistic - freedom) / np.sqrt(2 * freedom))
+    ranked = np.argsort(evidence)[::-1]
+    clear = [at for at in ranked[:_MOST_PARENTS] if evidence[at] > 4]
+    sets = [tuple(sorted(earlier[at] for at in chosen)) for chosen in (ranked[:1], clear, ranked)]
+    return [parents for parents in dict.fromkeys(sets) if parents]
+
+
+def _race(
+    parent_sets: list[tuple[int, ...]],
+    ladder: list[tuple[int, int, int]],
+    views: list[tuple[Given, Seen]],
+    rng: np.random.Generator,
+) -> list[tuple[Mixture, Array]]:
+    """Every mixture that was tried, with the log-likelihood of each held-out row."""
+    tried = []
+
+    def attempt(design: Design) -> float:
+        mixture = Mixture.fit(design, *views[0], rng)
+        tried.append((mixture, mixture.log_likelihoods(*views[1])))
+        # A few wild rows must not end the climb; `_stack` covers them with a broader mixture.
+        return float(np.maximum(tried[-1][1] - tried[0][1], -10).mean())
+
+    attempt(_INDEPENDENT)
+    gains = {parents: [0.0] for parents in parent_sets}
+    for rung in ladder:
+        for parents, so_far in gains.items():
+            so_far.append(attempt(Design(parents, *rung)))
+        if rung != ladder[0]:
+            best = max((so_far[-1] for so_far in gains.values()), default=0)
+            gains = {
+                parents: so_far
+                for parents, so_far in gains.items()
+                if so_far[-1] > max(so_far[:-1]) + _GAIN or rung == ladder[1]
+                if so_far[-1] >= best - 0.03 * (rung == ladder[1])
+            }
+    return tried
+
+
+def _stack(log_likelihoods: Array) -> Array:
+    """The shares of a few mixtures that make the held-out rows likeliest, by EM."""
+    odds = np.exp(np.maximum(log_likelihoods - log_likelihoods.max(axis=0), -10))
+    shares = np.ones(len(odds))
+    while True:
+        for _ in range(100):
+            shares = shares * (odds / (shares @ odds)).mean(axis=1)
+        least = np.where(shares > 0, shares, 2).argmin()
+        if np.count_nonzero(shares) <= _MOST_MIXTURES and shares[least] > 0.1:
+            return np.asarray(shares / shares.sum())
+        shares[least] = 0

@@ -1,0 +1,161 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+from scipy.special import logit
+
+import divcheck as dc
+from divcheck.generators.columnwise import chain
+from divcheck.generators.columnwise.mixture import OPEN, Design, Given, Mixture, Seen
+from divcheck.generators.columnwise.quantiles import Quantiles
+from divcheck.generators.columnwise.relations import Relations
+from divcheck.scores import measures
+
+LEVELS = (np.arange(20_000) + 0.5) / 20_000
+
+
+@pytest.fixture(autouse=True)
+def quick_calibration(monkeypatch):
+    monkeypatch.setattr(chain, "_CALIBRATION_ROWS", 10_000)
+
+
+def margin_of(column):
+    return Quantiles.fit(np.asarray(column, float), np.zeros(len(column), bool))
+
+
+@pytest.mark.parametrize(
+    "law",
+    [stats.cauchy(), stats.lomax(1.5), stats.pareto(2), stats.norm(1e9), stats.arcsine()],
+    ids=lambda law: law.dist.name,
+)
+def test_a_margin_follows_its_law_and_keeps_its_support(law):
+    values = margin_of(law.rvs(4000, random_state=0)).at(logit(LEVELS))
+    assert abs(law.cdf(values) - LEVELS).max() < 0.025
+    assert 1e-4 < law.sf(values[-20]) < 4e-3  # One in a thousand.
+    assert law.support()[0] - 1e-3 < values.min() < values.max() < law.support()[1] + 1e-3
+
+
+def test_a_margin_keeps_atoms_caps_grids_and_gaps():
+    rng = np.random.default_rng(0)
+    column = np.minimum(1000 * rng.pareto(1, 3000) + 1, 50_000).round(2) * (rng.random(3000) < 0.7)
+    column[:6] = 25_000
+    values = margin_of(column).at(logit(LEVELS))
+    for atom in (0, 25_000, 50_000):
+        assert np.mean(values == atom) == pytest.approx(np.mean(column == atom), abs=2e-4)
+    assert (values.min(), values.max()) == (0, 50_000)
+    assert_array_equal(values, values.round(2))
+    apart = margin_of(np.r_[rng.random(500), 100 + rng.random(1500)]).at(logit(LEVELS))
+    assert np.mean(abs(apart - 50.5) < 49) < 0.002
+    assert set(margin_of(rng.choice([np.pi, 7], 99)).at(logit(LEVELS))) == {np.pi, 7}
+
+
+def test_the_mixtures_gradient_and_its_draws_agree_with_its_likelihood():
+    rng, edges = np.random.default_rng(0), np.linspace(-1, 3, 9)
+    limits, ties = np.tile([-1.0, 3], (10, 1)), np.ones((10, 2), bool)
+    given = Given(np.ones((10, 1)), np.ones((10, 1)), limits, ties)
+    cells = np.r_[np.c_[edges[:-1], edges[1:]], [[-2, -1], [3, OPEN]]]
+    seen = Seen(cells, np.r_[[0] * 8, 1, 2], cells[:, 0])
+    mixture = Mixture.fit(Design((0,), 0, 4, 3), given, seen, rng)
+    mixture.weights[:] = rng.normal(0, 0.4, len(mixture.weights))
+
+    def likelihood(outputs):
+        parts = mixture._parts(mixture._inputs(given).astype(float), outputs.copy(), ties)
+        return mixture._likelihood(parts, limits, cells, seen.places)
+
+    at = rng.normal(size=(10, 11))
+    slopes = [(likelihood(at + e)[0] - likelihood(at - e)[0]) / 2e-6 for e in 1e-6 * np.eye(11)]
+    assert_allclose(likelihood(at)[1], slopes, atol=1e-6)
+    many = Given(*(np.repeat(field, 4000, axis=0) for field in given))
+    scores, places = mixture.draw(many, many.limits, rng)
+    counts = [*np.histogram(scores[places == 0], edges)[0], *np.bincount(places)[1:]]
+    assert_allclose(
+        np.exp(mixture.log_likelihoods(given, seen)), np.divide(counts, 40_000), atol=0.01
+    )
+
+
+def test_relations_are_found_and_not_invented():
+    a, b, c = np.random.default_rng(0).pareto(1, (3, 500)) * 100 + 1
+    names = tuple("abcde")
+
+    def found(*columns):
+        return Relations.find(np.column_stack(columns)).describe(names)
+
+    assert found(a, b, c, 1.7e9 + a, a > 200) == ["d = a + 1.7e+09"]
+    assert found(a, b, np.floor(c) % 2, a - 1e-3 * c) == ["d < a"]
+    assert found(a.round(2), b.round(2), (a + b).round(2))[0] in ("c = a + b", "c = b + a")
+    assert found(a, b, a * b)[0] in ("c = a × b", "c = b × a")
+    assert found(a, a, np.full(500, 7)) == ["c = 7", "b = a"]
+
+
+def claims(n, rng):
+    incurred = np.minimum(2000 * rng.pareto(1.2, n) + 100, 50_000).round(2)
+    paid = (incurred * np.minimum(1.5 * rng.random(n), 1)).round(2)
+    return pd.DataFrame({"paid": paid, "incurred": incurred, "open": (incurred - paid).round(2)})
+
+
+def test_samples_keep_orders_ties_sums_and_caps(tmp_path):
+    data = claims(1500, np.random.default_rng(0))
+    generator = dc.fit_generator("auto", data, rng=0, steps=150)
+    paid, incurred, rest = generator.sample(20_000, rng=1).T
+    assert ((paid >= 0) & (paid <= incurred)).all()
+    assert_allclose(paid + rest, incurred, atol=1e-6)
+    assert np.mean(paid == incurred) == pytest.approx(1 / 3, abs=0.04)
+    assert np.mean(incurred == 50_000) == pytest.approx(np.mean(data.incurred == 50_000), abs=0.01)
+    assert "paid ≤ incurred" in str(generator)
+    generator.save(tmp_path / "model")
+    loaded = dc.load_generator(tmp_path / "model")
+    assert loaded.to_dict() == generator.to_dict()
+    assert_array_equal(loaded.sample(99, rng=2), generator.sample(99, rng=2))
+
+
+def test_joint_extremes_are_learnt_and_independence_is_kept():
+    rng = np.random.default_rng(0)
+    data = np.c_[dc.laws.StudentT(d=2, nu=1).sample(2000, rng=rng), rng.standard_cauchy(2000)]
+    generator = dc.fit_generator("auto", data, rng=0, steps=400)
+    points = generator.sample(20_000, rng=1)
+    # For a planar Cauchy law the limit is 2 - sqrt(2).
+    assert measures.joint_extremes(points[:, :2]) == pytest.approx(2 - 2**0.5, abs=0.15)
+    assert measures.joint_extremes(points[:, 1:]) < 0.06
+    assert stats.kstest(points, stats.cauchy.cdf).statistic.max() < 0.04
+    assert (generator.check.rows, generator.check.rejected) == (400, False)
+
+
+def test_a_thin_curve_is_followed_and_not_copied():
+    t = np.random.default_rng(0).standard_t(3, 1000)
+    data = np.c_[np.hypot(1, t - 1) - 9, t]
+    y, x = dc.fit_generator("auto", data, rng=0, steps=300).sample(2000, rng=1).T
+    assert np.median(abs(y + 9 - np.hypot(1, x - 1))) < 0.02
+    assert not np.isin(x, t).any()
+
+
+def test_a_bad_fit_says_so():
+    t = np.random.default_rng(0).standard_t(2, 1500)
+    generator = dc.fit_generator("auto", np.c_[t, t**2 - 5], rng=0, steps=1)
+    assert generator.check.rejected
+    assert "does not match 300 held-out rows" in str(generator)
+
+
+@pytest.mark.parametrize("scale", [1e-250, 1, 1e250])
+def test_few_rows_in_any_units(scale):
+    data = scale * np.random.default_rng(0).standard_t(2, (20, 2))
+    generator = dc.fit_generator("auto", data, rng=0, steps=5)
+    assert 0.3 < np.median(abs(generator.sample(500, rng=0))) / np.median(abs(data)) < 3
+    assert generator.check is None
+
+
+def test_weights_make_no_atoms():
+    x = np.random.default_rng(0).normal(size=3000)
+    points = dc.fit_generator("auto", x, weights=np.exp(x), rng=0).sample(5000, rng=1)[:, 0]
+    assert stats.kstest(points, stats.norm(1).cdf).statistic < 0.05
+    assert np.mean(np.isin(points, x)) < 0.01
+
+
+def test_the_command_fits_auto_by_default(run, tmp_path):
+    claims(150, np.random.default_rng(0)).to_csv(tmp_path / "data.csv", index=False)
+    done = run("fit", tmp_path / "data.csv", "-o", tmp_path / "m.npz", "--json")
+    found = json.loads(done.out)
+    assert (found["model"], found["check"]["rows"]) == ("auto", 30)
+    assert "paid ≤ incurred" in found["keeps"]
