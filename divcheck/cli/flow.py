@@ -24,8 +24,8 @@ _POSITIVE = click.IntRange(min=1)
 _WITH_RESUME = ("resume", "steps", "step", "out", "save", "plot", "gif", "as_json")
 
 
-def _number_or(word: str) -> Callable[[str], float | str]:
-    return lambda text: word if text == word else float(text)
+def _number_or(*words: str) -> Callable[[str], float | str]:
+    return lambda text: text if text in words else float(text)
 
 
 @click.command()
@@ -40,9 +40,11 @@ def _number_or(word: str) -> Callable[[str], float | str]:
 )
 @click.option(
     "--anneal",
-    type=_number_or("representer"),
+    type=_number_or("auto", "none", "representer"),
+    default="auto",
     metavar="FIRST",
-    help="Start lam (or L) here; or 'representer', for entropies of finite recession.",
+    help="Start lam (or L) here; 'none'; or 'representer', for entropies of finite recession.  "
+    "[default: auto, which lowers it until a transport flow reaches the whole target]",
 )
 @click.option("--anneal-steps", type=_POSITIVE, help="Steps that takes.  [default: half]")
 @click.option("--particles", type=_POSITIVE, help="Number to draw if there is no START.")
@@ -64,7 +66,7 @@ def command(files: tuple[str, ...], resume: str | None, as_json: bool, **options
     TARGET is a file, or one of three-rings, neals-cross, bananas, two-gaussians and moons.
     Without START, the particles begin as a small cloud at the target's median.
     """
-    from divcheck.core.bracket import ConvergenceError
+    from divcheck.generators.flow import FlowError
 
     outputs = {name: options.pop(name) for name in ("out", "save", "plot", "gif")}
     save = outputs["save"] or resume
@@ -75,7 +77,7 @@ def command(files: tuple[str, ...], resume: str | None, as_json: bool, **options
         with warnings.catch_warnings():  # The command reports an interrupt in its own words.
             warnings.filterwarnings("ignore", "The flow was interrupted")
             flow = _resumed(earlier, save, options) if earlier else _started(files, save, **options)
-    except ConvergenceError as error:
+    except FlowError as error:
         if error.result is None or error.result.steps == 0:
             raise
         raise RuntimeError(f"{error} {_keep(error.result, save)}") from None
@@ -116,6 +118,7 @@ def _started(
     seed: int,
     steps: int | None,
     step: Any,
+    anneal: Any,
     **options: Any,
 ) -> "Flow":
     import numpy as np
@@ -138,6 +141,7 @@ def _started(
         200 if steps is None else steps,
         x_weights=starts[0].weights if starts else None,
         y_weights=target.weights,
+        anneal=None if anneal == "none" else anneal,
         checkpoint=save,
         columns=(starts[0] if starts else target).columns,
         **options,
@@ -198,11 +202,13 @@ def _write(flow: "Flow", outputs: dict[str, Any]) -> None:
 
 def _summary(flow: "Flow", out: str | None) -> str:
     size = "chosen at each step" if flow.settings.step is None else f"{flow.settings.step:g}"
+    annealed = f" (annealed; {flow.requested.weight:g} was asked for)"
     lines = [
-        f"Divergence  {flow.divergence}",
+        f"Divergence  {flow.divergence.label}" + annealed * (flow.divergence != flow.requested),
         f"Particles   {len(flow.x.points):,}, towards {len(flow.y.points):,} points",
         f"Steps       {flow.steps:,}, of size {size}",
         f"Objective   {flow.objective[0]:.6g} -> {flow.objective[-1]:.6g}",
+        f"Unreached   {flow.unreached:.2%} of the target",
         f"Written to  {out}" if out else "Use --out FILE to write the particles.",
     ]
     return "\n".join(lines)

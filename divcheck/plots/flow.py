@@ -17,7 +17,7 @@ _MAX_FRAMES = 120
 
 
 def plot_particles(flow: Flow, *, frame: int = -1, ax: Axes | None = None) -> Axes:
-    """One snapshot over the target: the first two coordinates, or on a line, the two CDFs.
+    """Snapshot `frame` of `flow` on `ax`: the first two coordinates, or on a line, the two CDFs.
 
     Every frame of a flow gets the same limits. An axis with far outliers has an asinh scale.
     """
@@ -30,7 +30,7 @@ def plot_particles(flow: Flow, *, frame: int = -1, ax: Axes | None = None) -> Ax
 def plot_objective(
     flow: Flow, *, ax: Axes | None = None, label: str | None = None, color: str = MODEL
 ) -> Axes:
-    """The divergence at each step, on a logarithmic scale unless it reaches zero."""
+    """The objective of `flow` at each step, on `ax`, as a line with this `label` and `color`."""
     ax = axes(ax)
     marker = "o" if flow.steps == 0 else ""
     ax.plot(flow.objective, color=color, marker=marker, label=label and literal(label))
@@ -43,7 +43,7 @@ def plot_objective(
 
 
 def overview(flow: Flow) -> Figure:
-    """The first and last particles and the objective, side by side."""
+    """The first and last particles and the objective of `flow`, side by side."""
     figure = Figure(figsize=(12, 4.2), layout="constrained")
     first, last, curve = figure.subplots(1, 3)
     plot_particles(flow, frame=0, ax=first)
@@ -56,7 +56,7 @@ def overview(flow: Flow) -> Figure:
 
 
 def save_gif(flow: Flow, path: str | PathLike[str]) -> None:
-    """Animate up to 120 evenly spaced snapshots, and hold the last for a moment."""
+    """Animate up to 120 evenly spaced snapshots of `flow`, as a GIF at `path`."""
     figure = Figure(figsize=(4.8, 4.8), dpi=90, layout="constrained")
     canvas, ax = FigureCanvasAgg(figure), figure.subplots()
     plot_particles(flow, ax=ax)

@@ -97,6 +97,7 @@ def test_a_blow_up_exits_with_a_step_to_try(run):
         ("x.csv y.csv --particles 3", "cannot go with START"),
         ("--resume x.csv", "saved flow"),
         ("--resume x.csv --alpha 3", "leave out --alpha"),
+        ("y.csv --particles 10000000000", "at most 1,000,000"),
         ("y.csv --step -1", "step must be positive"),
     ],
 )

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from divcheck.core.bracket import ConvergenceError
 from divcheck.core.robust import radii
@@ -23,7 +24,15 @@ from divcheck.solvers.envelope.newton import extrapolated
 from divcheck.solvers.envelope.skeleton import TOLERANCE, skeleton_of
 from divcheck.solvers.envelope.solve import EnvelopeSolve, solve
 
+_CHEAP = 0.1  # A transport cost that changes the ratios to the target by about as much.
+_FARTHEST = 1e12  # In units. A stray point beyond would take every step and all the precision.
 _BLUR = 5e-5  # A skeleton is used while it moves the objective by less than this share.
+
+
+class FlowError(ConvergenceError):
+    """A flow cannot go on. From `particle_flow`, `result` is the flow so far, or None."""
+
+    result: Any
 
 
 class Forces(NamedTuple):
@@ -34,6 +43,7 @@ class Forces(NamedTuple):
     velocity: Array
     warm: Any  # Starts the next solve.
     limits: Array | None = None  # Transport only: the step at which each particle would overshoot.
+    longest: float = 0.0  # Transport only: the plan's longest move that carries real mass.
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,13 +58,32 @@ class TransportField:
 
     def read(self, x: Sample, parameter: float, warm: Any) -> Forces:
         divergence, y = self.divergence.with_weight(parameter), self.y
-        found = estimate(
-            divergence, x.points, y.points, x.weights, y.weights, self.rtol, warm_start=warm
-        )
+        try:
+            found = estimate(
+                divergence, x.points, y.points, x.weights, y.weights, self.rtol, warm_start=warm
+            )
+        except ConvergenceError as error:
+            raise FlowError(str(error)) from None
         masses = np.where(x.weights > 0, x.weights, 1)
         velocity = -found.gradient.reshape(x.points.shape) * self.unit / masses[:, None]
-        limits = self._limits(x, found.plan.tocoo(), velocity, parameter)
-        return Forces(found.value, found.gap, velocity, found, limits)
+        plan = found.plan.tocoo()
+        real = plan.data >= 0.2 * np.minimum(x.weights[plan.row], y.weights[plan.col])
+        lengths = radii((x.points[plan.row[real]] - y.points[plan.col[real]]) / self.unit)
+        limits = self._limits(x, plan, velocity, parameter)
+        return Forces(found.value, found.gap, velocity, found, limits, lengths.max(initial=0))
+
+    def reaching_weight(self, length: float) -> float:
+        """An L or lam at which mass is moved over `length` units, and hardly reweighted."""
+        own, power = self.divergence.weight, self.divergence.p
+        cost = (own ** (1 / power) * self.unit * length) ** power
+        return float(own * _CHEAP / max(cost, _CHEAP))
+
+    def lowered_weight(self, x: Sample) -> float:
+        """The divergence's own weight, unless it would leave some of the target out of reach."""
+        tree = KDTree(x.points[x.weights > 0] / self.unit)
+        gaps = tree.query(self.y.points[self.y.weights > 0] / self.unit)[0]
+        lowered = self.reaching_weight(gaps[gaps < _FARTHEST].max(initial=0))
+        return lowered if lowered < _CHEAP * self.divergence.weight else self.divergence.weight
 
     def _limits(self, x: Sample, plan: Any, velocity: Array, c: float) -> Array:
         """The steps that minimise a quadratic bound on the cost of the present plan.
@@ -107,7 +136,7 @@ class EnvelopeField:
         if is_thin and (outcome.obstacle or _blur(outcome) > 2 * _BLUR * outcome.at.value):
             return self.read(x, parameter, None)
         if outcome.obstacle:
-            raise ConvergenceError(envelope.explain(divergence, source, outcome))
+            raise FlowError(envelope.explain(divergence, source, outcome))
         value, lower, upper = map(float, outcome.bracket)
         gap = upper - lower + (_blur(outcome) if is_thin else 0)
         history = (warm[1] if warm else outcome, outcome)

@@ -1,30 +1,39 @@
 """What a flow has done so far, in memory and in a file."""
 
-import json
+import math
 import os
-import zipfile
-import zlib
 from dataclasses import asdict, dataclass, field
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 
-from divcheck.core.arguments import whole
+from divcheck.core.archives import (
+    Arrays,
+    Format,
+    Header,
+    UnreadableError,
+    read_archive,
+    write_archive,
+)
+from divcheck.core.arguments import real, whole
 from divcheck.core.samples import Array, Sample, as_pair
-from divcheck.core.saving import replacing
+from divcheck.core.spelling import option
 from divcheck.core.strict_json import strict
 from divcheck.divergences import Regularised
 from divcheck.divergences.stored import from_stored, to_stored
+from divcheck.generators.flow.reach import unreached_share
 from divcheck.generators.flow.steps import Clock, Settings, State
 
-_FORMAT, _VERSION = "divcheck-flow", 1
+FORMAT = Format("flow", "flow", version=1)
+MOST_KEPT = 250_000_000  # 2 GB.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Flow:
-    """A flow's particles and history. `divergence` has its kernel's width fixed."""
+    """A flow's particles and history. `requested` is the divergence asked for, its width fixed."""
 
-    divergence: Regularised
+    requested: Regularised
     settings: Settings
     planned: int
     snapshot_every: int = field(repr=False)
@@ -34,6 +43,17 @@ class Flow:
     y: Sample = field(repr=False)
     history: Array = field(repr=False)  # A row for each step, from 0: objective, time, L or lam.
     snapshots: Array = field(repr=False)  # (frames, particles, d); the last is the present.
+
+    @property
+    def divergence(self) -> Regularised:
+        """The divergence of the last objective: annealing may have left it another L or lam."""
+        used = float(self.parameters[-1])
+        return self.requested if used == self.requested.weight else self.requested.with_weight(used)
+
+    @cached_property
+    def unreached(self) -> float:
+        """The share of the target that lies beyond every particle, or has none nearby."""
+        return unreached_share(self.x, self.y)
 
     @property
     def particles(self) -> Array:
@@ -73,6 +93,7 @@ class Flow:
             "steps": self.steps,
             "planned": self.planned,
             "finished": self.finished,
+            "unreached": self.unreached,
             "step": self.settings.step,
             "objective": self.objective.tolist(),
             "times": strict(self.times.tolist()),
@@ -81,11 +102,9 @@ class Flow:
         }
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write an .npz file for `load_flow`, completely or not at all."""
+        """Write `path` for `load_flow`, completely or not at all, and over no other kind."""
         header = {
-            "format": _FORMAT,
-            "version": _VERSION,
-            "divergence": to_stored(self.divergence),
+            "divergence": to_stored(self.requested),
             "settings": asdict(self.settings),
             "clock": asdict(self.clock),
             "planned": self.planned,
@@ -93,16 +112,14 @@ class Flow:
             "columns": self.columns,
             "shape": self.x.shape,
         }
-        with replacing(path) as file:
-            np.savez(
-                file,
-                header=json.dumps(header),
-                history=self.history,
-                snapshots=self.snapshots,
-                x_weights=self.x.weights,
-                y=self.y.points,
-                y_weights=self.y.weights,
-            )
+        arrays = {
+            "history": self.history,
+            "snapshots": self.snapshots,
+            "x_weights": self.x.weights,
+            "y": self.y.points,
+            "y_weights": self.y.weights,
+        }
+        write_archive(path, FORMAT, header, arrays)
 
 
 @dataclass
@@ -127,6 +144,14 @@ class Recorder:
         rows, frames = list(flow.history), list(flow.snapshots[:-1])
         return cls(state, planned, flow.snapshot_every, flow.columns, rows, frames)
 
+    def __post_init__(self) -> None:
+        frames = self.planned // self.snapshot_every + 2
+        if frames * self.state.x.points.size > MOST_KEPT:
+            raise ValueError(
+                f"A flow keeps at most {MOST_KEPT:,} coordinates, and {frames:,} snapshots of "
+                f"these particles have more. Raise {option('snapshot_every')}, or use fewer."
+            )
+
     def add(self, state: State) -> None:
         if self.state.clock.steps % self.snapshot_every == 0:
             self.frames.append(self.state.x.points)
@@ -137,7 +162,7 @@ class Recorder:
         state, steps = self.state, self.state.clock.steps
         frames = self.frames[: len(range(0, steps, self.snapshot_every))]
         return Flow(
-            divergence=state.forces.divergence,
+            requested=state.forces.divergence,
             settings=state.settings,
             planned=self.planned,
             snapshot_every=self.snapshot_every,
@@ -155,37 +180,43 @@ def _row(state: State) -> tuple[float, float, float]:
 
 
 def load_flow(path: str | os.PathLike[str], divergence: Regularised | None = None) -> Flow:
-    """Read a saved flow. One with your own entropy or kernel needs its `divergence` again."""
+    """Read the flow at `path`. One with your own entropy or kernel needs its `divergence` again."""
+    return read_archive(path, FORMAT, partial(_rebuild_flow, divergence))
+
+
+def _stored_divergence(stored: Any) -> Regularised:
     try:
-        with open(path, "rb") as file, np.load(file, allow_pickle=False) as stored:
-            header = json.loads(stored["header"].item())
-            if (header["format"], header["version"]) != (_FORMAT, _VERSION):
-                raise ValueError(f"it has version {header['version']}, and this reads {_VERSION}")
-            return _rebuild_flow(header, stored, divergence)
-    except (ValueError, ArithmeticError) as error:
-        reason = "it is not an .npz file" if "pickle" in str(error) else str(error).rstrip(".")
-    except (LookupError, TypeError, AttributeError, EOFError, zipfile.BadZipFile, zlib.error):
-        reason = "it is damaged, or is another kind of file"
-    raise ValueError(f"{os.fspath(path)} cannot be read as a saved flow: {reason}.")
+        divergence = from_stored(stored)
+    except ValueError as error:
+        raise UnreadableError(str(error)) from None
+    if not isinstance(divergence, Regularised):
+        raise TypeError
+    return divergence
 
 
-def _rebuild_flow(header: dict[str, Any], stored: Any, divergence: Regularised | None) -> Flow:
+def _rebuild_flow(divergence: Regularised | None, header: Header, stored: Arrays) -> Flow:
     snapshots, history = stored["snapshots"], stored["history"]
     particles = snapshots[-1].reshape(header["shape"])
     x, y = as_pair(particles, stored["y"], stored["x_weights"], stored["y_weights"])
     clock = Clock(**header["clock"])
+    for number in asdict(clock).values():
+        math.isnan(number)  # Raises for what is no number.
     whole(clock.steps, "steps", least=0)
     whole(header["planned"], "planned", least=clock.steps)
     whole(header["snapshot_every"], "snapshot_every")
     frames = len(range(0, clock.steps, header["snapshot_every"])) + 1
     if history.shape != (clock.steps + 1, 3) or snapshots.shape != (frames, *x.points.shape):
-        raise ValueError("its history does not match its number of steps")
+        raise UnreadableError("its history does not match its number of steps")
+    own = divergence and divergence.with_weight(
+        from_stored(header["divergence"][divergence.weight_name])
+    )
+    real(history[-1, 2], "weight", above=0)
     return Flow(
-        divergence=divergence or from_stored(header["divergence"]),
+        requested=own or _stored_divergence(header["divergence"]),
         settings=Settings(**header["settings"]),
         planned=header["planned"],
         snapshot_every=header["snapshot_every"],
-        columns=tuple(header["columns"]),
+        columns=tuple(map(str, header["columns"])),
         clock=clock,
         x=x,
         y=y,

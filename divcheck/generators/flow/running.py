@@ -3,16 +3,18 @@
 import os
 import time
 import warnings
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Literal
 
 from numpy.typing import ArrayLike
 
 from divcheck.core.arguments import whole
-from divcheck.core.bracket import ConvergenceError
 from divcheck.core.progress import progress_bar
+from divcheck.core.saving import guarding
 from divcheck.divergences import Regularised
 from divcheck.generators.flow import steps as flow_steps
+from divcheck.generators.flow.fields import FlowError
 from divcheck.generators.flow.record import Flow, Recorder
 from divcheck.generators.flow.steps import Settings, init, step
 
@@ -28,7 +30,7 @@ def particle_flow(
     *,
     x_weights: ArrayLike | None = None,
     y_weights: ArrayLike | None = None,
-    anneal: float | Literal["representer"] | None = None,
+    anneal: float | Literal["auto", "representer"] | None = "auto",
     anneal_steps: int | None = None,
     snapshot_every: int | None = None,
     rtol: float | None = None,
@@ -41,12 +43,18 @@ def particle_flow(
     A given `step` makes this Euler's method, x <- x - step * grad h(x) for the critic h (Neumayer
     et al.). Without one, each step is sized so that the objective does not rise.
 
-    `anneal` is a first value of lam (or L), from which it moves geometrically to the divergence's
-    own in `anneal_steps` steps, by default half the run. "representer" keeps lam just large
-    enough that no mass leaves the target's points. `checkpoint` names a file that is brought up
-    to date every few seconds, and `columns` are names to keep with the coordinates.
+    By default a transport flow with no `step` that stalls short of some of the target lowers L (or
+    lam), and raises it again as fast as the objective allows; `anneal=None` keeps it fixed. A
+    number for `anneal` is a first value, from which it moves geometrically to the `divergence`'s
+    own in `anneal_steps` steps, by default half of the `steps`. "representer" keeps lam just large
+    enough that no mass leaves the target's points.
 
-    After Ctrl-C this warns and returns the flow so far. A ConvergenceError carries it as `result`.
+    `x_weights` and `y_weights` weigh the points, and `rtol` is the tolerance of each solve. The
+    particles are kept every `snapshot_every` steps. `checkpoint` names a file that is brought up
+    to date every few seconds, `columns` are names to keep with the coordinates, and `progress`
+    shows a bar on a terminal.
+
+    After Ctrl-C this warns and returns the flow so far. A FlowError carries it as `result`.
 
     >>> from divcheck import MMDMoreau
     >>> flow = particle_flow(MMDMoreau(), [0.0, 0.5], [1.0, 2.0], steps=100)
@@ -56,13 +64,14 @@ def particle_flow(
     whole(steps, "steps", least=0)
     every = max(steps // 50, 1) if snapshot_every is None else snapshot_every
     whole(every, "snapshot_every")
-    if anneal_steps is not None and anneal in (None, "representer"):
+    if anneal_steps is not None and anneal in (None, "auto", "representer"):
         raise ValueError("anneal_steps needs a number for anneal.")
     anneal_steps = max(steps // 2, 1) if anneal_steps is None else anneal_steps
     settings = Settings(step=step, anneal=anneal, anneal_steps=anneal_steps, rtol=rtol)
-    state = init(divergence, x0, y, settings, x_weights=x_weights, y_weights=y_weights)
-    recorder = Recorder.starting(state, int(steps), int(every), tuple(columns))
-    return _run(recorder, checkpoint, progress)
+    with _guarding(checkpoint):
+        state = init(divergence, x0, y, settings, x_weights=x_weights, y_weights=y_weights)
+        recorder = Recorder.starting(state, int(steps), int(every), tuple(columns))
+        return _run(recorder, checkpoint, progress)
 
 
 def resume_flow(
@@ -73,16 +82,25 @@ def resume_flow(
     checkpoint: str | os.PathLike[str] | None = None,
     progress: bool = True,
 ) -> Flow:
-    """Go on to the planned end of a flow, or for `steps` more. `step` replaces its step size."""
+    """Go on to the planned end of `flow`, or for `steps` more. `step` replaces its step size.
+
+    `checkpoint` and `progress` are as in `particle_flow`.
+    """
     if steps is not None:
         whole(steps, "steps", least=0)
     settings, clock = flow.settings, flow.clock
     if step is not None:
         settings = replace(settings, step=None if step == "auto" else step)
         clock = replace(clock, least=float(flow.objective[-1]), rises=0.0)
-    state = flow_steps.restore(flow.divergence, flow.x, flow.y, settings, clock)
+    last = float(flow.parameters[-1])
     planned = flow.planned if steps is None else flow.steps + int(steps)
-    return _run(Recorder.continuing(flow, state, planned), checkpoint, progress)
+    with _guarding(checkpoint):
+        state = flow_steps.restore(flow.requested, flow.x, flow.y, settings, clock, last)
+        return _run(Recorder.continuing(flow, state, planned), checkpoint, progress)
+
+
+def _guarding(checkpoint: str | os.PathLike[str] | None) -> AbstractContextManager[None]:
+    return nullcontext() if checkpoint is None else guarding(checkpoint, "flow")
 
 
 def _run(recorder: Recorder, checkpoint: str | os.PathLike[str] | None, progress: bool) -> Flow:
@@ -91,7 +109,7 @@ def _run(recorder: Recorder, checkpoint: str | os.PathLike[str] | None, progress
     except KeyboardInterrupt:
         done = recorder.state.clock.steps
         warnings.warn(f"The flow was interrupted after {done} steps.", stacklevel=3)
-    except ConvergenceError as error:
+    except FlowError as error:
         error.result = recorder.flow()
         raise
     finally:

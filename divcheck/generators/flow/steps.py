@@ -9,16 +9,25 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from divcheck.core.arguments import whole
-from divcheck.core.bracket import ConvergenceError
 from divcheck.core.samples import Array, Sample, as_pair, as_points
 from divcheck.divergences import Regularised
-from divcheck.generators.flow.fields import EnvelopeField, Field, Forces, field_for
+from divcheck.generators.flow.fields import (
+    EnvelopeField,
+    Field,
+    FlowError,
+    Forces,
+    TransportField,
+    field_for,
+)
 
 _PACE = 0.1  # The share of the objective that a default step sets out to remove.
+_HASTE = 0.3  # The same while the weight is lowered, which has many decades to regain.
+_STALL = 0.03  # Particles that can remove less than this have come to rest.
+LEAST_RTOL = 1e-13
 
 
-class BlowUpError(ConvergenceError):
-    """The step size is too large. From `particle_flow`, `result` is the flow before the blow-up."""
+class BlowUpError(FlowError):
+    """The step size is too large."""
 
     def __init__(self, message: str, suggested_step: float = math.nan) -> None:
         super().__init__(message)
@@ -30,14 +39,14 @@ class Settings:
     """How to step; see `particle_flow`."""
 
     step: float | None = None
-    anneal: float | Literal["representer"] | None = None
+    anneal: float | Literal["auto", "representer"] | None = None
     anneal_steps: int = 100
     rtol: float | None = None
 
     def __post_init__(self) -> None:
         for name, top in (("step", math.inf), ("anneal", math.inf), ("rtol", 1)):
             value = getattr(self, name)
-            if value is None or (name, value) == ("anneal", "representer"):
+            if value is None or (name == "anneal" and value in ("auto", "representer")):
                 continue
             if not (isinstance(value, Real) and 0 < float(value) < top):
                 limit = "finite" if top == math.inf else "under 1"
@@ -87,21 +96,32 @@ def init(
     x_weights: ArrayLike | None = None,
     y_weights: ArrayLike | None = None,
 ) -> State:
-    """The state of a flow before its first step."""
+    """The state of a flow of `divergence` from `x0` to `y`, before its first step.
+
+    `settings`, `x_weights` and `y_weights` are as in `particle_flow`.
+    """
     if not isinstance(divergence, Regularised):
         raise ValueError(f"divergence must be like dc.W1Proximal(), got {divergence!r}.")
     as_points(x0, "x0")  # So that an error uses the name that the caller knows.
     x, target = as_pair(x0, y, x_weights, y_weights)
-    state = restore(divergence, x, target, settings or Settings(), Clock())
+    settings = settings or Settings()
+    if settings.rtol is not None and settings.rtol < LEAST_RTOL:
+        raise ValueError(f"rtol must be at least {LEAST_RTOL:g}: rounding hides anything smaller.")
+    state = restore(divergence, x, target, settings, Clock())
     return replace(state, clock=Clock(first=state.objective, least=state.objective))
 
 
 def restore(
-    divergence: Regularised, x: Sample, y: Sample, settings: Settings, clock: Clock
+    divergence: Regularised,
+    x: Sample,
+    y: Sample,
+    settings: Settings,
+    clock: Clock,
+    last: float | None = None,
 ) -> State:
-    """The state of a flow whose particles have reached x."""
+    """The state of a flow whose particles have reached x, with `last` as its latest weight."""
     forces = field_for(divergence, x, y, settings.rtol)
-    parameter = _annealed(forces, settings, x, clock.steps)
+    parameter = _annealed(forces, settings, x, clock.steps, last)
     reading = forces.read(x, parameter, None)
     return State(
         settings=settings,
@@ -115,15 +135,15 @@ def restore(
 
 
 def step(state: State) -> State:
-    """Move every particle along its velocity. Raises BlowUpError if a fixed step is too large."""
+    """Move the particles of `state` once. Raises BlowUpError if a fixed step is too large."""
     if state.settings.step is not None:
         moved = _fixed_step(state, state.settings.step)
     elif state.reading.limits is None:
         moved = _searched_step(state)
     else:
         moved = _limited_step(state, state.reading.limits)
-    parameter = _annealed(state.forces, state.settings, moved.x, moved.clock.steps)
-    if parameter == state.parameter:
+    parameter = _annealed(state.forces, state.settings, moved.x, moved.clock.steps, moved.parameter)
+    if parameter == moved.parameter:
         return moved
     reading = state.forces.read(moved.x, parameter, moved.reading.warm)
     change = reading.objective / moved.objective if moved.objective else 1
@@ -131,8 +151,12 @@ def step(state: State) -> State:
     return replace(moved, parameter=parameter, reading=reading, clock=clock)
 
 
-def _annealed(forces: Field, settings: Settings, x: Sample, steps: int) -> float:
+def _annealed(
+    forces: Field, settings: Settings, x: Sample, steps: int, last: float | None
+) -> float:
     final = forces.divergence.weight
+    if settings.anneal == "auto":
+        return last or final
     if settings.anneal == "representer":
         if not isinstance(forces, EnvelopeField) or forces.divergence.entropy.recession == math.inf:
             raise ValueError('anneal="representer" needs an entropy whose recession is finite.')
@@ -143,15 +167,16 @@ def _annealed(forces: Field, settings: Settings, x: Sample, steps: int) -> float
     return math.pow(settings.anneal, 1 - done) * math.pow(final, done)
 
 
-def _moved(state: State, rate: float, limits: Array | None = None) -> State:
+def _moved(state: State, rate: float, limits: Array | None = None, weight: float = 0) -> State:
     """The state after a step of this size, which no particle takes beyond its limit."""
     unit, clock = state.forces.unit, state.clock
     rates = rate if limits is None else np.minimum(limits, rate)[:, None]
     x = replace(state.x, points=state.x.points + rates * state.reading.velocity * unit)
-    reading = state.forces.read(x, state.parameter, state.reading.warm)
+    parameter = weight or state.parameter
+    reading = state.forces.read(x, parameter, state.reading.warm)
     time, least = clock.time + rate * unit * unit, min(clock.least, reading.objective)
     clock = replace(clock, steps=clock.steps + 1, time=time, least=least)
-    return replace(state, x=x, reading=reading, clock=clock)
+    return replace(state, x=x, parameter=parameter, reading=reading, clock=clock)
 
 
 def _powers(state: State) -> Array:
@@ -167,13 +192,34 @@ def _limited_step(state: State, limits: Array) -> State:
     """The step that would remove a tenth of the objective, with each particle stopping on arrival.
 
     The cost of the present plan cannot rise, so neither can the objective. As the particles of
-    the body arrive, the step grows, which lets the rest reach a heavy tail.
+    the body arrive, the step grows. If they come to rest short of a heavy tail, the weight is
+    lowered until it is within reach.
     """
     order = np.argsort(limits)
     knots = np.concatenate([[0], limits[order]])
     gains = np.cumsum(np.diff(knots) * np.cumsum(_powers(state)[order][::-1])[::-1])
-    rate = np.interp(_PACE * state.objective, np.concatenate([[0], gains]), knots)
-    return _moved(state, float(rate), limits)
+    forces, weight = state.forces, state.parameter
+    assert isinstance(forces, TransportField)
+    may_anneal = state.settings.anneal == "auto" and state.objective > 0
+    is_lowered = may_anneal and weight < forces.divergence.weight
+    gain = min((_HASTE if is_lowered else _PACE) * state.objective, gains[-1])
+    if is_lowered:
+        # The objective is concave in the weight, and falls by half of `gain` or more.
+        affordable = weight / (1 - 0.45 * gain / state.objective)
+        weight = max(weight, min(affordable, forces.reaching_weight(state.reading.longest)))
+    elif may_anneal and gain < _STALL * state.objective:
+        weight = forces.lowered_weight(state.x)
+        if weight < state.parameter:
+            return _moved(_shaken(state), 0, weight=weight)
+    rate = np.interp(gain, np.concatenate([[0], gains]), knots)
+    return _moved(state, float(rate), limits, weight)
+
+
+def _shaken(state: State) -> State:
+    """Particles that came to rest on one point would share one velocity for ever."""
+    x, size = state.x, 1e-3 * min(state.objective, 1) * state.forces.unit
+    noise = np.random.default_rng(0).uniform(-size, size, x.points.shape)
+    return replace(state, x=replace(x, points=x.points + noise * (x.weights > 0)[:, None]))
 
 
 def _searched_step(state: State) -> State:

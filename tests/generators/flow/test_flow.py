@@ -167,6 +167,50 @@ def test_annealing_can_follow_the_representer_condition():
     squared = dc.estimate(dc.MMDMoreau(e.Equality(), k.Gaussian(1), 0.5), flow.particles, Y).value
     assert flow.parameters[-1] == pytest.approx(np.sqrt(squared))
     assert flow.parameters[-1] < flow.parameters[0] / 5
+    assert (flow.divergence.lam, flow.requested) == (flow.parameters[-1], divergence)
+    truth = dc.estimate(flow.divergence, flow.particles, Y).value
+    assert flow.objective[-1] == pytest.approx(truth, rel=2e-3)
+    assert flows.resume_flow(flow, 5).parameters[-1] < flow.parameters[-1]
+
+
+CAUCHY = dc.laws.StudentT(d=2, nu=1).sample(80, rng=0)
+
+
+@pytest.mark.parametrize("divergence", [dc.W1Proximal(), dc.W2Proximal()], ids=str)
+def test_a_default_flow_reaches_the_tail_and_never_rises(divergence):
+    flow = dc.particle_flow(divergence, targets.cloud(CAUCHY, 80, rng=1), CAUCHY)
+    assert np.sort(flow.particles, axis=0) == pytest.approx(np.sort(CAUCHY, axis=0), abs=1e-3)
+    assert (flow.unreached, flow.divergence) == (0, divergence)
+    assert (np.diff(flow.objective) <= 1e-5 * flow.objective[1:] + 1e-10).all()
+
+
+def test_a_lowered_weight_is_reported_and_survives_a_file(tmp_path):
+    start, path = targets.cloud(CAUCHY, 30, rng=1), tmp_path / "run"
+    whole = dc.particle_flow(dc.W2Proximal(), start, CAUCHY, steps=50)
+    assert whole.divergence.lam == whole.parameters[-1] < 0.01
+    dc.particle_flow(dc.W2Proximal(), start, CAUCHY, steps=30, checkpoint=path)
+    resumed = flows.resume_flow(flows.load_flow(path), 20)
+    assert resumed.objective == pytest.approx(whole.objective, rel=1e-2)
+
+
+def test_a_flow_says_what_it_has_not_reached():
+    def unreached(x, y, **weights):
+        return dc.particle_flow(dc.W1Proximal(), x, y, steps=0, **weights).unreached
+
+    line = np.linspace(-1, 1, 101)
+    assert unreached(line, line) == 0
+    assert unreached(line, [*line, 50, -70], y_weights=[1] * 101 + [4, 5]) == pytest.approx(9 / 110)
+    corners = (Y[:, None] + [[9, 9], [9, -9], [-9, 9], [-9, -9]]).reshape(-1, 2)
+    assert unreached(corners[corners.max(axis=1) > 0], corners) == pytest.approx(1 / 4)
+
+
+def test_a_checkpoint_replaces_only_a_flow(tmp_path):
+    (path := tmp_path / "mine").write_text("1,2")
+    flow = dc.particle_flow(MMD, X, Y, steps=0)
+    for save in (flow.save, lambda path: dc.particle_flow(MMD, X, Y, checkpoint=path)):
+        with pytest.raises(ValueError, match="is not a flow"):
+            save(path)
+    assert path.read_text() == "1,2"
 
 
 @every_divergence
@@ -237,6 +281,8 @@ def test_damaged_and_newer_files_are_refused(tmp_path):
         ({"step": float("nan")}, "step must"),
         ({"steps": -1}, "steps must"),
         ({"steps": 2.5}, "steps must"),
+        ({"rtol": 1e-17}, "rtol must be at least 1e-13"),
+        ({"steps": 10**8, "snapshot_every": 1}, "Raise snapshot_every"),
         ({"snapshot_every": 0}, "snapshot_every"),
         ({"anneal": "fast"}, "anneal must"),
         ({"anneal": "representer"}, "recession is finite"),
