@@ -1,6 +1,6 @@
 """divcheck score"""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -55,19 +55,11 @@ def command(
         rng=seed,
     )
     if plot:
-        _plot(tables[0], reference, standardise, plot)
+        from divcheck.plots import scores as plots
+        from divcheck.plots import style
+
+        style.save(plots.overview(tables[0], reference, standardise=standardise), plot)
     if as_json:
         echo_json(scores.to_dict())
     else:
         click.echo(str(scores))
-
-
-def _plot(samples: Any, reference: Any, standardise: bool | None, path: str) -> None:
-    from matplotlib.figure import Figure
-
-    from divcheck.plots import scores, style
-
-    figure = Figure(figsize=(10, 4), layout="constrained")
-    for ax, draw in zip(figure.subplots(1, 2), (scores.plot_ccdf, scores.plot_qq), strict=True):
-        draw(samples, reference, standardise=standardise, ax=ax)
-    style.save(figure, path)

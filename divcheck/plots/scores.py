@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 from scipy.special import betaincinv
 
@@ -11,17 +12,21 @@ from divcheck.core.robust import radii
 from divcheck.core.samples import Array
 from divcheck.plots import style
 from divcheck.scores.references import Reference, as_reference
+from divcheck.table import Table
 
 
 def plot_ccdf(
-    samples: ArrayLike,
+    samples: ArrayLike | Table,
     reference: Any,
     *,
     standardise: bool | None = None,
     ax: Axes | None = None,
     label: str = "samples",
 ) -> Axes:
-    """The share of points beyond each radius, on logarithmic axes."""
+    """The share of `samples`, and of `reference`, beyond each radius, on logarithmic axes.
+
+    `standardise` is as in `score`. It is drawn on `ax`, with `label` for the samples.
+    """
     ax = style.axes(ax)
     truth, ordered = _radii(samples, reference, standardise)
     ranks = _ranks(len(ordered))
@@ -38,14 +43,17 @@ def plot_ccdf(
 
 
 def plot_qq(
-    samples: ArrayLike,
+    samples: ArrayLike | Table,
     reference: Any,
     *,
     standardise: bool | None = None,
     ax: Axes | None = None,
     label: str = "samples",
 ) -> Axes:
-    """Radius quantiles against the reference's, with an exact sampler's pointwise 90% band."""
+    """The radii of `samples` against those of `reference`, with an exact sampler's 90% band.
+
+    `standardise` is as in `score`. It is drawn on `ax`, with `label` for the samples.
+    """
     ax = style.axes(ax)
     truth, ordered = _radii(samples, reference, standardise)
     # The noise of two samples is that of one sample of this size.
@@ -66,7 +74,19 @@ def plot_qq(
     return ax
 
 
-def _radii(samples: ArrayLike, reference: Any, standardise: bool | None) -> tuple[Reference, Array]:
+def overview(
+    samples: ArrayLike | Table, reference: Any, *, standardise: bool | None = None
+) -> Figure:
+    """Both plots of `samples` against `reference`, side by side. `standardise` is as in `score`."""
+    figure = Figure(figsize=(10, 4), layout="constrained")
+    for ax, draw in zip(figure.subplots(1, 2), (plot_ccdf, plot_qq), strict=True):
+        draw(samples, reference, standardise=standardise, ax=ax)
+    return figure
+
+
+def _radii(
+    samples: ArrayLike | Table, reference: Any, standardise: bool | None
+) -> tuple[Reference, Array]:
     truth, points, _ = as_reference(samples, reference, None, standardise, np.random.default_rng(0))
     return truth, np.sort(radii(points))
 

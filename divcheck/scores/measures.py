@@ -1,17 +1,19 @@
 """The formulas behind the scores."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy.spatial import KDTree
 
+from divcheck.core.robust import spread
 from divcheck.core.samples import Array
 
 Curve = Callable[[Array], Array]
 
 LEVELS = (0.9, 0.95, 0.99, 0.995, 0.999)
 
-_BINS = 5000
+_BINS, _BINS_A_DECADE = 5000, 550
 
 
 def empirical_survival(ordered: Array, at: Array) -> Array:
@@ -26,8 +28,10 @@ def ccdf_error(radii: Array, survival: Curve, window: float) -> float:
     2.0
     """
     # Bins that grow with the radius resolve the body, however far out the window ends.
-    edges = window * np.concatenate([[0], np.geomspace(1e-9, 1, _BINS)])
-    middles = (edges[1:] + edges[:-1]) / 2
+    start = max(1e-7 * min(window, spread(radii)), 1e-320)
+    count = math.ceil(_BINS_A_DECADE * (math.log10(window) - math.log10(start))) + 2
+    edges = np.concatenate([[0], np.geomspace(min(start, window), window, max(count, 2))])
+    middles = edges[1:] / 2 + edges[:-1] / 2
     gaps = empirical_survival(np.sort(radii), middles) - survival(middles)
     return float(np.abs(gaps) @ np.diff(edges))
 

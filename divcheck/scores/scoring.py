@@ -90,6 +90,7 @@ def score(
     Radii are measured from the reference's centre. With `standardise`, the default for data, each
     column is first divided by the reference's median absolute deviation. Novelty needs the
     `training` points. `window` ends the CCDF error; by default at the reference's 99.9% radius.
+    The exact sampler is run `replicates` times by `rng`; `progress` shows a bar on a terminal.
 
     >>> from divcheck.laws import Normal, StudentT
     >>> found = score(Normal(d=2).sample(2000, rng=0), StudentT(d=2, nu=3), rng=0)

@@ -166,3 +166,14 @@ def test_command(run, tmp_path):
     found = json.loads(run("score", model, "--law", "student-t:d=2,nu=3", "--json").out)
     assert found == json.loads(json.dumps(score(np.load(model), LAW, rng=0).to_dict()))
     assert run("score", model).status == 2
+
+
+@pytest.mark.parametrize("window", [1e3, 1e30, 1e300])
+def test_a_wide_window_keeps_the_body(window):
+    """One point at radius 1 against Exp(1): the areas are 1/e on each side of it."""
+    error = measures.ccdf_error(np.ones(1), lambda r: np.exp(-r), window)
+    assert error == pytest.approx(2 / np.e, rel=2e-3)
+    law = StudentT(d=2, nu=3)
+    points = 1.2 * law.sample(200, rng=0)
+    wide, usual = (score(points, law, window=w, replicates=20, rng=0) for w in (window, 500))
+    assert wide.ccdf_error.value == pytest.approx(usual.ccdf_error.value, rel=1e-2)
