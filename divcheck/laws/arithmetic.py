@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Iterator
 from functools import cached_property, partial
 from itertools import product
 from typing import Any
@@ -26,11 +27,11 @@ from divcheck.laws.composite import Composite, same_dimension
 from divcheck.laws.mixing import heaviest_sides, slowest_decay
 from divcheck.laws.numerics.interpolant import Interpolant
 from divcheck.laws.numerics.rays import convolved
-from divcheck.laws.numerics.table import LogDensity, finite_logs
+from divcheck.laws.numerics.table import LogDensity, Table, finite_logs
 from divcheck.laws.tabulated import Tabulated
 from divcheck.laws.wrapped import as_law
 
-_MOST_MARKS = 12
+_MOST_MARKS, _MOST_PIECES = 12, 60
 _BATCH = 128
 
 
@@ -38,10 +39,22 @@ def _atoms(law: LineLaw) -> dict[float, float]:
     return law.atoms() or {}
 
 
+def _are_convolvable(laws: tuple[Law, ...]) -> bool:
+    return all(
+        listed(law) and len(law.intervals()) + len(_atoms(law)) <= _MOST_PIECES for law in laws
+    )
+
+
 def _smooth_mass(law: LineLaw) -> float:
     """The mass beside the atoms, with rounding taken for none."""
     mass = 1 - math.fsum(_atoms(law).values())
     return mass if mass > 1e-12 else 0.0
+
+
+def _atom_mass(atoms: dict[float, float], x: Array, k: int) -> Array:
+    masses = np.array(list(atoms.values()))
+    sums = np.append(np.cumsum(masses[::-1])[::-1], 0) if k else np.append(0, np.cumsum(masses))
+    return np.asarray(sums[np.searchsorted(list(atoms), x, side="right")])
 
 
 class _Arithmetic(Composite, Tabulated):
@@ -54,8 +67,13 @@ class _Arithmetic(Composite, Tabulated):
         """ln of the density that the two densities give."""
 
     @abstractmethod
-    def _with_atom(self, law: LineLaw, atom: float, x: Array) -> Array:
-        """ln of the density that an atom and the density of `law` give."""
+    def _undone(self, atom: float, x: Array) -> tuple[Array, float]:
+        """The value that `atom` takes to x, and the slope of that map."""
+
+    @property
+    def _size(self) -> float:
+        """The size of the numbers that are added to a point, which limits its precision."""
+        return 0.0
 
     def _outer(self, first: Any, second: Any) -> Array:
         with np.errstate(all="ignore"):
@@ -109,23 +127,39 @@ class _Arithmetic(Composite, Tabulated):
         marks = self.landmarks()
         if len(marks) > _MOST_MARKS:  # Refinement finds the rest.
             marks = marks[np.linspace(0, len(marks) - 1, _MOST_MARKS).round().astype(int)]
-        return Interpolant(batched, self.tail, marks, self.spread())
+        return Interpolant(batched, self.tail, marks, self.spread(), size=self._size)
+
+    @cached_property
+    def _table(self) -> Table:
+        assert self._convolution
+        return self._checked_table(self._convolution, math.prod(map(_smooth_mass, self.parts)))
+
+    def _copies(self, x: Array) -> Iterator[tuple[LineLaw, float, Array, float]]:
+        """For each atom: the other law, the atom's mass, and what `_undone` gives."""
+        for law, other in (self.parts, self.parts[::-1]):
+            for atom, mass in _atoms(other).items() if _smooth_mass(law) else ():
+                source, slope = self._undone(atom, x)
+                if slope:
+                    yield law, mass, source, slope
 
     @elementwise
     def logpdf(self, x: Array) -> Array:
         logs = self._convolution(x) if self._convolution else np.full(x.shape, -np.inf)
-        for law, other in (self.parts, self.parts[::-1]):
-            for atom, mass in _atoms(other).items() if _smooth_mass(law) else ():
-                logs = np.logaddexp(
-                    logs, finite_logs(self._with_atom(law, atom, x)) + math.log(mass)
-                )
+        for law, mass, source, slope in self._copies(x):
+            logs = np.logaddexp(logs, finite_logs(law.logpdf(source)) + math.log(mass / abs(slope)))
         low, high = self.support()
         return np.where((x < low) | (x > high), -np.inf, logs)
 
     def _mass(self, x: Array, k: int) -> Array:
-        smooth = _smooth_mass(self)
-        masses = (m * ((x < atom) if k else (x >= atom)) for atom, m in self._atoms.items())
-        return np.asarray(np.minimum(sum(masses, smooth and smooth * self._table.mass(x, k)), 1))
+        """The mass up to x (k = 0) or beyond it (k = 1)."""
+        total = _atom_mass(self._atoms, x, k)
+        if self._convolution:
+            total = total + math.prod(map(_smooth_mass, self.parts)) * self._table.mass(x, k)
+        for law, mass, source, slope in self._copies(x):
+            side = k ^ (slope < 0)
+            smooth = (law.sf if side else law.cdf)(source) - _atom_mass(_atoms(law), source, side)
+            total = total + mass * np.maximum(smooth, 0)
+        return np.asarray(np.minimum(total, 1))
 
     @elementwise
     def cdf(self, x: Array) -> Array:
@@ -136,7 +170,8 @@ class _Arithmetic(Composite, Tabulated):
         return self._mass(x, 1)
 
     def _inverted(self, below: Array, above: Array) -> Array:
-        return (LineLaw if self._atoms else Tabulated)._inverted(self, below, above)
+        smooth = all(law.has_density for law in self.parts)
+        return (Tabulated if smooth else LineLaw)._inverted(self, below, above)
 
 
 class Sum(Composite):
@@ -151,7 +186,7 @@ class Sum(Composite):
         self.parts = as_law(first), as_law(second)
         self.d = same_dimension("A sum", self.parts)
         self._record("Sum", *self.parts)
-        if all(map(listed, self.parts)):
+        if _are_convolvable(self.parts):
             self._narrow(_LineSum)
 
     @property
@@ -191,8 +226,12 @@ class _LineSum(Sum, _Arithmetic):
     def _marks(self) -> tuple[Array, Array]:
         return self.parts[0].landmarks(), self.parts[1].landmarks()
 
-    def _with_atom(self, law: LineLaw, atom: float, x: Array) -> Array:
-        return law.logpdf(x - atom)
+    @property
+    def _size(self) -> float:
+        return min(float(np.abs(marks).max()) for marks in self._marks)
+
+    def _undone(self, atom: float, x: Array) -> tuple[Array, float]:
+        return x - atom, 1.0
 
 
 def _signs(law: Law) -> dict[int, tails.Radial]:
@@ -226,7 +265,7 @@ class Times(Composite):
                 f"One factor must be on the line, got dimensions {least} and {self.d}."
             )
         self._record("Times", *self.parts)
-        if all(map(listed, self.parts)):
+        if _are_convolvable(self.parts):
             self._narrow(_LineTimes)
 
     @property
@@ -301,5 +340,5 @@ class _LineTimes(Times, _Arithmetic):
                 logs[chosen] = np.logaddexp(logs[chosen], term)
         return logs
 
-    def _with_atom(self, law: LineLaw, atom: float, x: Array) -> Array:
-        return law.logpdf(x / atom) - math.log(abs(atom)) if atom else np.full(x.shape, -np.inf)
+    def _undone(self, atom: float, x: Array) -> tuple[Array, float]:
+        return x / (atom or 1), atom

@@ -214,7 +214,9 @@ class LineLaw(Law):
 
     def unshifted(self) -> tuple[Any, float]:
         """A key and a location. Laws with equal keys are known to differ by a shift alone."""
-        names = [f.name for f in dataclasses.fields(self)] if dataclasses.is_dataclass(self) else []
+        names: list[str] = (
+            [f.name for f in dataclasses.fields(self)] if dataclasses.is_dataclass(self) else []
+        )
         fields: dict[str, Any] = {name: getattr(self, name) for name in names}
         loc = fields.pop("loc", None)
         return ((type(self), fields), loc) if isinstance(loc, float) else (self, 0.0)

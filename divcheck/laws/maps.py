@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from divcheck import tails
 from divcheck.core.arguments import real
@@ -158,9 +159,7 @@ class SignedPower(_Coordinatewise):
         return np.asarray(np.sign(y) * np.abs(y) ** (1 / self._k))
 
     def _log_slope(self, y: Array) -> Array:
-        return np.asarray(
-            (1 / self._k - 1) * np.log(np.maximum(np.abs(y), 1e-320)) - math.log(self._k)
-        )
+        return np.asarray(special.xlogy(1 / self._k - 1, np.abs(y)) - math.log(self._k))
 
 
 class _LinePower(SignedPower, Monotone):

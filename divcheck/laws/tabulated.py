@@ -1,13 +1,12 @@
 """Laws on the line that are known by their density alone."""
 
+import math
 from abc import abstractmethod
 from functools import cached_property
 
-import numpy as np
-
 from divcheck.core.samples import Array
 from divcheck.laws.base import LineLaw, elementwise
-from divcheck.laws.numerics.table import Table
+from divcheck.laws.numerics.table import LogDensity, Table
 
 
 class Tabulated(LineLaw):
@@ -24,12 +23,15 @@ class Tabulated(LineLaw):
 
     @cached_property
     def _table(self) -> Table:
-        table = Table(self.logpdf, self.support(), self.landmarks(), self.spread())
-        mass = np.exp(table.log_total) + sum((self.atoms() or {}).values())
-        if not abs(mass - 1) < 1e-6:
+        return self._checked_table(self.logpdf, 1.0)
+
+    def _checked_table(self, logpdf: LogDensity, mass: float) -> Table:
+        table = Table(logpdf, self.support(), self.landmarks(), self.spread())
+        if not abs(table.log_total - math.log(mass)) < 1e-6:
             raise ValueError(
-                f"The density of {self} integrates to {mass:.7g}, not 1: it is too rough, too "
-                "narrow or too heavy-tailed to be tabulated in float64."
+                f"The density of {self} has a mass of {math.exp(min(table.log_total, 700)):.7g}, "
+                f"not {mass:.7g}: it is not normalised, or too rough, narrow or heavy-tailed to "
+                "be tabulated in float64."
             )
         return table
 

@@ -20,6 +20,7 @@ class Interpolant:
 
     Power tails, light tails and poles are all nearly straight lines there, and go on as such.
     `scale` is the width of the narrowest bulk, and `tail` gives the exact slope of a power.
+    `size` is that of any numbers that `logpdf` adds to its argument, which blur it.
     """
 
     def __init__(
@@ -28,13 +29,16 @@ class Interpolant:
         tail: tails.Radial | tails.Sides,
         marks: Array,
         scale: float,
+        *,
         tolerance: float = 1e-9,
+        size: float = 0.0,
     ) -> None:
         # Ray 2 i runs left from mark i, and ray 2 i + 1 right, each half way to the next mark.
         self._marks, gaps = marks, np.diff(marks) / 2
         self._middles = marks[:-1] + gaps
         self._tops = np.log(np.concatenate([[_FARTHEST], np.repeat(gaps, 2), [_FARTHEST]]))
-        closest = np.log(np.maximum(1e-13 * np.abs(marks), 1e-60 * scale)).repeat(2)
+        self._sizes = np.maximum(np.abs(marks), size)
+        closest = np.log(np.maximum(1e-10 * self._sizes, 1e-60 * scale)).repeat(2)
         self._bottoms = np.minimum(closest, self._tops - 1)
         limits = self._bottoms[:, None], self._tops[:, None]
         edges = np.hstack([limits[0], np.clip(math.log(scale) + _STEPS, *limits), limits[1]])
@@ -60,7 +64,9 @@ class Interpolant:
             logs = np.maximum(finite_logs(logpdf(x.ravel())), _FLOOR).reshape(x.shape)
             series = np.arcsinh(logs) @ chebyshev.OPEN.to_series
             lost = logs.max(axis=1) < -800  # Only ratios of such densities matter.
-            allowed = np.where(lost, 1e-6, tolerance) + 1e-15 * np.abs(marks / distances)[:, 0]
+            allowed = (
+                np.where(lost, 1e-6, tolerance) + 1e-15 * self._sizes[ray // 2] / distances[:, 0]
+            )
             rough = (chebyshev.error(series) > allowed) & (high - low > np.where(lost, 1e-2, 1e-7))
             rough &= (logs.max(axis=1) < -1e12) <= (logs.min(axis=1) > _FLOOR)
             count += int(rough.sum())
@@ -80,7 +86,10 @@ class Interpolant:
     def __call__(self, x: Array) -> Array:
         nearest = np.searchsorted(self._middles, x)
         offset = x - self._marks[nearest]
-        ray, t = 2 * nearest + (offset >= 0), np.log(np.maximum(np.abs(offset), 1e-320))
+        ray, t = (
+            2 * nearest + (offset >= 0),
+            np.log(np.maximum(np.abs(offset), 1e-17 * np.abs(x) + 1e-320)),
+        )
         inside = np.clip(t, self._bottoms[ray], self._tops[ray])
         slope = np.where(t < inside, self._inner[ray], self._outer[ray])
         # A density that is smooth at its mark has the slope 0 there, but for rounding.

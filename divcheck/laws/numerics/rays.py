@@ -14,6 +14,7 @@ from divcheck.laws.numerics.table import LogDensity, finite_logs
 
 _ABOUT_SCALE = np.array([-40.0, -12, -4, 0, 4, 12, 40])
 _BELOW_END = np.array([-1500.0, -40, -12, -4, 0])
+_LEAST_STEP = 1e-8
 _MOST_CELLS = 400  # For each integral, on average.
 
 
@@ -59,6 +60,13 @@ def log_integrals(
     return done
 
 
+def _slopes(logpdf: LogDensity, marks: Array) -> Array:
+    """The power of the distance by which the density meets each mark, from below and above."""
+    steps = _LEAST_STEP * np.abs(marks) * np.array([[-1], [1]])
+    slopes = (logpdf(marks + 2 * steps) - logpdf(marks + steps)) / np.log(2)
+    return np.where(np.isfinite(slopes) & (slopes > -1), slopes, 0)
+
+
 def convolved(
     first: LogDensity, second: LogDensity, marks: tuple[Array, Array], scale: float, x: Array
 ) -> Array:
@@ -73,8 +81,16 @@ def convolved(
     outer = 1e20 * (gaps.sum(axis=1, keepdims=True) + scale)
     lengths = np.stack([np.hstack([outer, gaps]), np.hstack([gaps, outer])], axis=2)
 
+    near = _LEAST_STEP * np.abs(np.concatenate(marks))
+    slopes = np.hstack([_slopes(first, marks[0]), _slopes(second, marks[1])[::-1]])
+
     def integrand(ray: Indices, distances: Array) -> Array:
-        steps, start = (2 * (ray % 2) - 1)[:, None] * distances, ray[:, None] // 2
-        return first(y.ravel()[start] + steps) + second(z.ravel()[start] - steps)
+        start, upwards = ray[:, None] // 2, ray[:, None] % 2
+        mark = order.ravel()[start]
+        # Closer to its landmark than floats can follow, a density goes on as a power.
+        own, of_first = np.maximum(distances, near[mark]), mark < len(marks[0])
+        logs = first(y.ravel()[start] + (2 * upwards - 1) * np.where(of_first, own, distances))
+        logs += second(z.ravel()[start] - (2 * upwards - 1) * np.where(of_first, distances, own))
+        return np.asarray(logs + slopes[upwards, mark] * np.log(distances / own))
 
     return log_integrals(integrand, lengths.reshape(len(x), -1), scale)

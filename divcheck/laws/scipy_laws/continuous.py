@@ -198,7 +198,7 @@ class ScipyLaw(Tabulated):
     def _density(self) -> Continued:
         formula: LogDensity = self._formula
         if self.family in _SLOW_DENSITY:
-            formula = Interpolant(formula, self.tail, self.landmarks(), self._scale, 1e-7)
+            formula = Interpolant(formula, self.tail, self.landmarks(), self._scale, tolerance=1e-7)
         with np.errstate(all="ignore"):
             return Continued(formula, self.tail, self._loc, self._bulk[1])
 
