@@ -6,5 +6,5 @@ from tqdm import tqdm
 
 
 def progress_bar(total: int, label: str, enabled: bool = True) -> Any:
-    """A bar on stderr, shown on a terminal once the loop has run for a second."""
+    """A bar called `label` up to `total`; if `enabled`, a terminal shows it after a second."""
     return tqdm(total=total, desc=label, delay=1, leave=False, disable=None if enabled else True)

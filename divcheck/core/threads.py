@@ -16,6 +16,12 @@ T = TypeVar("T")
 MOST_JOBS = 1024
 
 
+def worker_count(jobs: int | None) -> int:
+    """Validate `jobs`. Threads beyond the cores add no speed, and each holds a problem."""
+    cores: int = cpu_count()
+    return cores if jobs is None else min(whole(jobs, "jobs", most=MOST_JOBS), 2 * cores)
+
+
 def in_threads(
     task: Callable[[int], T], count: int, jobs: int | None, label: str = "", progress: bool = False
 ) -> Generator[T, None, None]:
@@ -23,8 +29,7 @@ def in_threads(
 
     With `progress`, a bar called `label` counts up to `count`.
     """
-    # Threads beyond the cores add no speed, and each holds a problem in memory.
-    workers = min(whole(jobs, "jobs", most=MOST_JOBS), 2 * cpu_count()) if jobs else cpu_count()
+    workers = worker_count(jobs)
     pool = ThreadPoolExecutor(workers)
     # Only a few tasks wait at a time: `count` may be millions, and the caller may stop early.
     futures = (pool.submit(task, k) for k in range(count))

@@ -113,6 +113,15 @@ def find_headings(rows: Rows, start: int, options: ReadOptions) -> tuple[int | N
     if not found:
         return None, []
     _require_no_data(rows, start, found, stub)
+    labels = [row[0] for row in rows.head[start:]]
+    counted = labels == [str(row + 1) for row in range(len(labels))]
+    short = len(rows.head[max(found)]) < len(rows.kinds) and rows.kinds[0] == "number"
+    if short and options.sep == " " and not (options.header or counted):
+        raise rows.error(
+            max(found),
+            f"{rows.quote(max(found))} could be a title, or name all but a column of row names; "
+            f"give {option('header', False)} or {option('header', True)}",
+        )
     first = next(at for at, cell in enumerate(found[max(found)]) if cell)
     numeric = [at for at, kind in enumerate(rows.kinds) if kind == "number" and at >= first]
 

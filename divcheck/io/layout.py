@@ -23,6 +23,8 @@ Fetch = Callable[[slice], Sequence[Row]]
 _SUMMARY = re.compile(
     r"(?i)(grand |sub)?(totals?|sum|summe|gesamt|mean|average|median|all)\b[ :]*(\(.*\))?"
 )
+_CURRENCY = r"(?:[$€£¥]|[A-Z]{3})"
+_SCALE = re.compile(f"{_CURRENCY} ?1?[ ,.']?000|1?[ ,.']?000 ?{_CURRENCY}")
 _SLIP = re.compile(r"[<>~]? ?[-+]?[0-9.,]*[0-9][.,][0-9.,]+\S?|[<>~] ?[0-9]+")
 
 
@@ -105,6 +107,14 @@ def _summary_row(body: Sequence[Row]) -> int | None:
     return None
 
 
+def _gives_scales(rows: Sequence[Row], kinds: Sequence[str]) -> bool:
+    """Whether the first of two rows holds units that read as amounts, such as 1000 EUR."""
+    cells = [[x for x, kind in zip(row, kinds, strict=False) if kind == "number"] for row in rows]
+    if len(cells) < 2 or not cells[0]:
+        return False
+    return all(map(_SCALE.fullmatch, cells[0])) and not re.search(_CURRENCY, "".join(cells[1]))
+
+
 def _data_start(rows: Rows, header: bool | None) -> tuple[int, list[str]]:
     """How many rows come before the data, and a note if the first of the data could be names."""
     if header:
@@ -122,6 +132,8 @@ def _data_start(rows: Rows, header: bool | None) -> tuple[int, list[str]]:
         if names == "note":
             advice = f"give {option('header', True)} if it is a header"
             notes.append(f"read {rows.span([start])} ({rows.quote(start)}) as data; {advice}")
+    if under_names and _gives_scales(head[start : start + 2], kinds):
+        return start + 1, notes
     while start and _is_bad_data(head[start - 1], kinds):
         start -= 1
     return start, notes

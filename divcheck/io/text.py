@@ -19,8 +19,8 @@ from divcheck.io.limits import require_within
 from divcheck.io.lines import Lines, read_lines
 from divcheck.io.options import ReadOptions
 from divcheck.io.rows import SAMPLE_ROWS, Row, usual_width
-from divcheck.table.arrow import Strings, take, to_numpy
-from divcheck.table.cells import Cells, is_number, plain_mark
+from divcheck.table.arrow import Strings, matches, take, to_numpy
+from divcheck.table.cells import Cells, is_missing, is_number, plain_mark
 from divcheck.table.sheet import Column, Sheet
 
 _NO_SEP = "\x1f"  # Splits nothing, for a file of one column.
@@ -38,7 +38,7 @@ def read_text(content: bytes, source: str, options: ReadOptions) -> Sheet:
     def fetch(rows: slice) -> list[Row]:
         return _split([line[:-1] for line in text[rows].to_pylist()], sep)
 
-    if options.header is None and _quotes_only_first(sample, fetch(slice(1))[0]):
+    if options.header is None and _quotes_show_header(sample, fetch(slice(2))):
         options = replace(options, header=True)
     layout = find_layout(fetch, lines.numbers, source, replace(options, sep=sep))
     if not layout.named and options.header is None:
@@ -46,9 +46,13 @@ def read_text(content: bytes, source: str, options: ReadOptions) -> Sheet:
     rows = slice(layout.start, len(text) - layout.footer)
     numbers = lines.numbers[rows]
     layout = replace(layout, notes=(*layout.notes, *passed_over(lines.asides, numbers, "line")))
-    if layout.named and options.skip_footer is None:
-        _require_one_header(text, fetch, layout, lines.numbers, source, options.drop_bad_rows)
-    cells = _cells(text[rows], numbers, sep, layout.width, source)
+    cells = []
+    try:
+        cells = _cells(text[rows], numbers, sep, layout.width, source)
+    finally:  # A second table is the better account of a ragged row, too.
+        bare = cells and not any(isinstance(column, Cells) for column in cells)
+        if layout.named and options.skip_footer is None and not bare:
+            _require_one_header(text, fetch, layout, lines.numbers, source, options.drop_bad_rows)
     # Semicolons come from places where 1.234 may well be a thousand and more.
     return to_sheet(source, layout, cells, numbers, "line", options, None if sep == ";" else ".")
 
@@ -56,16 +60,24 @@ def read_text(content: bytes, source: str, options: ReadOptions) -> Sheet:
 def _require_one_header(
     text: Strings, fetch: Fetch, layout: Layout, numbers: np.ndarray, source: str, drop: bool
 ) -> None:
-    """The header again starts a second table. Without a title, it can be dropped as a bad row."""
-    header = layout.start - 1
-    again = pc.index(text[layout.start + 1 : len(text) - layout.footer], text[header]).as_py()
-    if again >= 0 and not any(map(is_number, fetch(slice(header, header + 1))[0])):
-        again += layout.start + 1
-        end = again
-        while end > layout.start + 1 and len(fetch(slice(end - 1, end))[0]) != layout.width:
-            end -= 1
-        if end < again or not drop:
-            raise two_tables(source, "line", numbers, end, again)
+    """Names among the rows start a second table. The same names alone can `drop` as a bad row."""
+    header, body = layout.start - 1, text[layout.start + 1 : len(text) - layout.footer]
+    (names,) = fetch(slice(header, header + 1))
+    same = -1 if any(map(is_number, names)) else pc.index(body, text[header]).as_py()
+    wordy = np.flatnonzero(matches(body, "[^0-9]*"))[:50].tolist()
+    for at in sorted(at + layout.start + 1 for at in {same, *wordy} - {-1}):
+        row, *below = fetch(slice(at, at + 3))
+        words = {
+            cell
+            for cell, under in zip(row, below[0] if below else [], strict=False)
+            if is_number(under) and not is_missing(cell)
+        }
+        if row == names or (len(words) > 1 and len(below) == 2):
+            end = at
+            while end > layout.start + 1 and len(fetch(slice(end - 1, end))[0]) != layout.width:
+                end -= 1
+            if end < at or row != names or not drop:
+                raise two_tables(source, "line", numbers, end, at)
 
 
 def _without_padding(lines: Lines, sample: Sequence[str], sep: str) -> Strings:
@@ -80,10 +92,13 @@ def _without_padding(lines: Lines, sample: Sequence[str], sep: str) -> Strings:
     return text
 
 
-def _quotes_only_first(sample: Sequence[str], first: Row) -> bool:
-    """Whether the first row has numbers in quotes above bare ones, and so holds names."""
-    quoted = sample[0].count('"') == 2 * len(first) and any(map(is_number, first))
-    return quoted and len(sample) > 1 and not any('"' in line for line in sample[1:])
+def _quotes_show_header(sample: Sequence[str], rows: Sequence[Row]) -> bool:
+    """Whether a row in quotes stands above R's row names, or has numbers above bare ones."""
+    if len(sample) < 2 or sample[0].count('"') != 2 * len(rows[0]):
+        return False
+    if len(rows[1]) == len(rows[0]) + 1 and sample[1].startswith('"'):
+        return any(map(is_number, rows[1][1:]))
+    return any(map(is_number, rows[0])) and not any('"' in line for line in sample[1:])
 
 
 def _names_from_above(layout: Layout, lines: Lines, sep: str) -> list[Row]:

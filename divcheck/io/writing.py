@@ -17,7 +17,10 @@ _ROWS_AT_ONCE = 50_000
 def write_points(
     path: str | os.PathLike[str], points: ArrayLike, columns: Sequence[str] | None = None
 ) -> None:
-    """Write .npy, .tsv or (for any other name) CSV, completely or not at all; "-" is stdout."""
+    """Write `points` under the names in `columns`, completely or not at all.
+
+    The format is .npy, .tsv or (for any other `path`) CSV; "-" is standard output.
+    """
     array = as_points(points, "points")
     names = list(columns or (f"x{at + 1}" for at in range(array.shape[1])))
     if len(names) != array.shape[1]:

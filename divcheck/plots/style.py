@@ -16,7 +16,7 @@ FINITE, INFINITE, UNKNOWN = "#BFE3D6", "#F5CDB3", "#E4E4E4"  # Pale, for filled 
 
 
 def literal(text: object) -> str:
-    r"""Escape a user's text, so that matplotlib draws it as it stands.
+    r"""Escape a user's `text`, so that matplotlib draws it as it stands.
 
     >>> print(literal("cost ($) in $m"))
     cost (\$) in \$m
@@ -27,7 +27,7 @@ def literal(text: object) -> str:
 
 
 def axes(ax: Axes | None = None, size: tuple[float, float] = (6, 4)) -> Axes:
-    """The given Axes, or those of a new figure, without the top and right frame lines."""
+    """The Axes `ax`, or a new figure's of this `size`, without the top and right frame lines."""
     if ax is None:
         import matplotlib.pyplot as plt  # Chooses a backend, which callers with Axes have done.
 
@@ -37,6 +37,6 @@ def axes(ax: Axes | None = None, size: tuple[float, float] = (6, 4)) -> Axes:
 
 
 def save(figure: Figure, path: str | PathLike[str]) -> None:
-    """Write a figure in the format that its suffix names, completely or not at all."""
+    """Write a `figure` in the format that its `path` names, completely or not at all."""
     with replacing(path) as file:
         figure.savefig(file, format=Path(path).suffix[1:] or "png", dpi=130)

@@ -18,11 +18,14 @@ def with_roles(sheet: Sheet) -> Sheet:
     """The sheet with such columns marked, unless that would leave it no data."""
     keys = {column_key(column.name) for column in sheet.columns}
     columns: list[Column] = []
+    levels = sheet.named and len(sheet.headings) > 1
     leading = sheet.named  # Whether only row labels have come so far.
     for column in sheet.columns:
         key, values = column_key(column.name), column.values
         unlabelled = sheet.named and bool(_ROW_LABEL.fullmatch(key))
         if column.kind == "number" and values is not None:
+            # Above the row numbers of a header with several levels, pandas names the levels.
+            unlabelled |= levels and not columns and np.array_equal(values, np.arange(len(values)))
             from_r = leading and re.fullmatch(r"X(\.\d)?", column.name) and "y" not in keys
             if _DATE_NAME.fullmatch(key) and (np.abs(values) < 1e19).all():
                 column = replace(column, kind="date", dates=_numeric_dates(values))

@@ -121,7 +121,7 @@ def to_table(
             raise ValueError(f"{sheet.source}: the weights in {sheet.label(mass)} are all zero.")
         notes.append(f"weighted the rows by {sheet.label(mass)}")
     return Table(
-        points=np.array([_values(sheet, column)[rows] for column in columns]).T.copy(),
+        points=np.stack([_values(sheet, column)[rows] for column in columns], axis=1),
         columns=names,
         weights=_values(sheet, mass)[rows].copy() if mass else None,
         dates=dated.dates[rows] if dated and dated.dates is not None else None,
