@@ -61,7 +61,6 @@ UNSEEN = {
         1.5,
         lambda r, n: np.c_[r.standard_t(1.5, n), r.standard_t(2, n), r.f(4, 6, n)],
     ),
-    "GARCH(1, 1), in time order": (4, lambda r, n: garch(r, n)),
 }
 AWKWARD = {
     "Student-t(3)": (3, lambda r, n: r.standard_t(3, n)),
@@ -83,6 +82,7 @@ AWKWARD = {
         0.8,
         lambda r, n: np.repeat(1 + r.pareto(0.8, n // 20), 20) * r.lognormal(0, 0.25, n),
     ),
+    "GARCH(1, 1), in time order": (4, lambda r, n: garch(r, n)),
     "Student-t(3), d = 10": (
         3,
         lambda r, n: r.normal(size=(n, 10)) / np.sqrt(r.chisquare(3, (n, 1))),

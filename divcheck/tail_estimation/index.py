@@ -26,13 +26,14 @@ def tail_index(
     counts: bool = False,
     missing: ArrayLike | None = None,
 ) -> TailIndex:
-    """Estimate the survival index of the distance from the median, for independent rows `x`.
+    """Estimate the survival index of the distance from the median of the rows `x`.
 
     `weights` are relative, or with `counts` the number of times that each row occurred. Rows that
     hold a value in `missing` are left out. By default a repeated value far from all others, such
     as -999, is an error; `missing=()` says that every value is data.
 
-    Rescaling a column changes nothing. On the line, `.left` and `.right` give each side.
+    Rescaling a column changes nothing. Extremes that come in runs of unweighted rows widen the
+    interval. On the line, `.left` and `.right` give each side.
 
     >>> rng = np.random.default_rng(0)
     >>> cauchy = tail_index(rng.standard_cauchy(5000))
@@ -102,4 +103,5 @@ def _expanded(points: Array, counts: Array | None) -> Array:
             f"With several columns, counts may stand for at most {_MOST_EXPANDED:,} values. "
             "Take one column at a time, which has no such limit."
         )
-    return np.repeat(points, counts.astype(np.intp), axis=0)
+    rows = np.repeat(np.arange(len(points)), counts.astype(np.intp))
+    return points[np.random.default_rng(0).permutation(rows)]  # A table of counts has no order.

@@ -5,13 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from divcheck.core.samples import Array
+from divcheck.tail_estimation.clustering import design_effect
 
 TIE = 1e-6  # Distances this close, relatively, differ by rounding: float32 data count too.
 _FEWEST_KEPT = 5000
 
 
 class Tally(NamedTuple):
-    """Descending values. Each has its number of rows, their weight and their squared weights."""
+    """Descending values. Each has its number of rows, their weight and their squared weights.
+
+    Where extremes come in runs, the squares are raised so that they count as fewer points.
+    """
 
     values: Array
     rows: Array
@@ -24,7 +28,7 @@ class Tally(NamedTuple):
             ordered = np.sort(values)[::-1]
             starts = _starts(ordered[1:] < ordered[:-1])
             rows = np.diff(starts, append=len(values)).astype(float)
-            return cls(ordered[starts], rows, rows, rows)
+            return cls(ordered[starts], rows, rows, rows * design_effect(values))
         order = np.argsort(-values)
         weights = weights[order]
         parts = (weights,) * 3 if counts else (np.ones(len(values)), weights, weights**2)

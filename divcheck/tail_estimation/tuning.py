@@ -30,6 +30,12 @@ class Tuning:
     outlier_window: int = 40
     outlier_chance: float = 1e-5
 
+    # The order of the rows.
+    sorted_share: float = 0.1  # Rows that rise, or fall, less often than this were sorted.
+    cluster_depth: float = 7.0  # Runs are sought among this times sqrt(n) farthest rows,
+    block_length: float = 0.7  # in blocks of this times sqrt(n),
+    cluster_errors: float = 4.0  # and count from this many standard errors.
+
     # Thresholds.
     rank_ratio: float = 1.3  # Each rung has about this many times the points of the one above.
     threshold_ratio: float = 1.5  # And each threshold.

@@ -85,6 +85,23 @@ def test_a_panel_is_not_given_a_variance():
     assert result.index == min(column.index for column in result.columns)
 
 
+def test_runs_of_extremes_widen_the_interval():
+    rng = np.random.default_rng(0)
+    firms = 1 + rng.pareto(0.8, (20, 100))
+    panels = np.repeat(firms, 20, axis=1) * rng.lognormal(0, 0.25, (20, 2000))
+    results = [dc.tail_index(panel) for panel in panels]
+    assert sum(result.low <= 0.8 <= result.high for result in results) >= 18
+    assert np.median([result.index for result in results]) == pytest.approx(0.8, rel=0.25)
+
+
+def test_sorted_grouped_or_repeated_rows_are_not_runs():
+    rng = np.random.default_rng(0)
+    x, counts = np.r_[rng.normal(size=2000), 3 * rng.standard_t(2, 2000)], rng.integers(1, 4, 4000)
+    shuffled = dc.tail_index(rng.permutation(x))
+    assert dc.tail_index(x) == dc.tail_index(np.sort(x)) == shuffled
+    assert dc.tail_index(np.repeat(x, counts)) == dc.tail_index(x, counts, counts=True)
+
+
 def test_one_heavy_column_is_found_in_a_wide_table():
     rng = np.random.default_rng(0)
     result = dc.tail_index(np.c_[rng.normal(size=(2000, 200)), limited(rng, 2000)])
