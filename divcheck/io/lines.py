@@ -68,8 +68,9 @@ def read_lines(content: bytes, source: str, options: ReadOptions) -> Lines:
 def _decode(content: bytes, source: str, encoding: str | None) -> bytes:
     """The text in UTF-8, with plain newlines and one at the end."""
     try:
-        text = content.decode(encoding) if encoding else str(_detect(content) or "\0")
-        content = text.lstrip("\ufeff").rstrip("\x1a").encode()
+        if encoding or not content.isascii():  # ASCII is UTF-8 already, and copies are slow.
+            text = content.decode(encoding) if encoding else str(_detect(content) or "\0")
+            content = text.lstrip("\ufeff").encode()
     except (LookupError, UnicodeError) as error:
         raise ValueError(
             f"{source} cannot be read with {option('encoding', encoding)}: {error}."
@@ -81,6 +82,7 @@ def _decode(content: bytes, source: str, encoding: str | None) -> bytes:
         )
     if b"\r" in content:
         content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    content = content.rstrip(b"\x1a")
     return content if content.endswith(b"\n") else content + b"\n"
 
 
