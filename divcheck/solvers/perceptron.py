@@ -8,15 +8,17 @@ inside it, where they come in blocks that stay in the processor's cache.
 from typing import Any
 
 import numpy as np
-from numba import njit
+
 from numpy.typing import NDArray
+
+from divcheck.solvers.compiling import cached
 
 Floats = NDArray[np.floating[Any]]
 Sizes = NDArray[np.int64]
 
 _BLOCK = 256
 
-_kernel = njit(cache=True, error_model="numpy", nogil=True, fastmath={"reassoc", "contract"})
+_kernel = cached(nogil=True, fastmath={"reassoc", "contract"})
 
 
 @_kernel
