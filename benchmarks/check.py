@@ -1,8 +1,9 @@
-"""Wall time of the whole `divcheck check`. Run it on a quiet machine with two cores.
+"""Wall time of the whole `divcheck check`, against a script of pandas and Anderson-Darling tests.
 
-python benchmarks/check.py [headline] [threads] [million]
+python benchmarks/check.py [small] [large] [wide] [--json]      Run it on two quiet cores.
 """
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -10,60 +11,62 @@ import time
 from pathlib import Path
 
 import numpy as np
-import ot
+import pyarrow as pa
+from pyarrow import csv
 
-import divcheck as dc
-from divcheck.checking.permutation import permutation_test
-
-
-def timed(call):
-    start = time.perf_counter()
-    result = call()
-    return time.perf_counter() - start, result
-
-
-def whole_check(x, y):
-    with tempfile.TemporaryDirectory() as folder:
-        paths = [Path(folder, name) for name in ("x.csv", "y.csv")]
-        for path, points in zip(paths, (x, y), strict=True):
-            dc.io.write_points(path, points)
-        command = [sys.executable, "-m", "divcheck", "check", *paths]
-        return timed(lambda: subprocess.run(command, check=True, capture_output=True))[0]
+PEER = """
+import sys, warnings
+import pandas as pd
+from scipy import stats
+warnings.simplefilter("ignore")
+x, y = map(pd.read_csv, sys.argv[1:])
+print([stats.anderson_ksamp([x[name], y[name]]).pvalue for name in x])
+"""
+SHAPES = {
+    "small": [(10_000, 2), (5_000, 30)],
+    "large": [(1_000_000, 1), (1_000_000, 5)],
+    "wide": [(1_000, 200), (1_000, 2_000)],
+}
 
 
-def normal_and_cauchy(n, d):
-    return dc.laws.Normal(d=d).sample(n, rng=0), dc.laws.StudentT(d=d, nu=1).sample(n, rng=1)
+def measured(command, repeats):
+    """The least wall time in seconds, and the peak memory in GB."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        child = subprocess.Popen([sys.executable, *command], stdout=subprocess.DEVNULL)
+        _, status, usage = os.wait4(child.pid, 0)
+        times.append(time.perf_counter() - start)
+        assert status == 0, command
+    return min(times), usage.ru_maxrss / 2**20
 
 
-def headline():
-    x, y = normal_and_cauchy(10_000, 2)
-    ours = whole_check(x, y)
-    peer, _ = timed(lambda: ot.emd2([], [], ot.dist(x, y, "euclidean"), numItermax=10**9))
-    print(f"headline: check {ours:.1f} s, ot.emd2 {peer:.1f} s, ratio {ours / peer:.2f} (target 2)")
+def write(path, rows, d, nu, seed):
+    rng = np.random.default_rng(seed)
+    points = rng.normal(size=(d, rows)) / np.sqrt(rng.chisquare(nu, rows) / nu)
+    csv.write_csv(pa.table({f"c{k}": column for k, column in enumerate(points)}), path)
+    return path
 
 
-def threads():
-    x, y = np.random.default_rng(0).standard_t(3, (2, 3000, 2))
-
-    def run(jobs):
-        options = {"permutations": 199, "seed": 0, "jobs": jobs}
-        return permutation_test(dc.W1Proximal(), 1.1 * x, y, **options).to_dict()
-
-    (one, first), (two, second) = timed(lambda: run(1)), timed(lambda: run(2))
-    assert first == second
-    print(
-        f"permutations: {one:.1f} s on one thread, {one / two:.2f} times faster on two (target 1.7)"
-    )
-
-
-def million():
-    for d in (1, 2, 10):
-        print(f"a million rows a side, d = {d}: {whole_check(*normal_and_cauchy(10**6, d)):.0f} s")
+def main():
+    options = ["--json"] * ("--json" in sys.argv)
+    for group in [name for name in SHAPES if name in sys.argv] or SHAPES:
+        for rows, d in SHAPES[group]:
+            with tempfile.TemporaryDirectory() as folder:
+                data = write(Path(folder, "data.csv"), rows, d, 3, 0)
+                for label, nu in (("right", 3), ("wrong", 30)):
+                    model = write(Path(folder, "model.csv"), rows, d, nu, 1)
+                    repeats = 3 if group == "small" else 2 if d == 1 else 1
+                    peer, _ = measured(["-c", PEER, model, data], repeats)
+                    ours, peak = measured(
+                        ["-m", "divcheck", "check", model, data, *options], repeats
+                    )
+                    print(
+                        f"{rows:,} x {d}, {label} model: {ours:.1f} s and {peak:.1f} GB, "
+                        f"script {peer:.1f} s, ratio {ours / peer:.1f}",
+                        flush=True,
+                    )
 
 
 if __name__ == "__main__":
-    for warm_d in (1, 2, 10):
-        dc.check(*normal_and_cauchy(500, warm_d), permutations=19)  # Fills the compile cache.
-    for row in (headline, threads, million):
-        if row.__name__ in sys.argv or len(sys.argv) == 1:
-            row()
+    main()

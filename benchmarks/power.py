@@ -1,132 +1,59 @@
-"""Level and power of the test in `check`, beside three standard two-sample tests.
+"""Level and power of the test in `check` at the 5% level, beside strong two-sample tests.
 
-python benchmarks/power.py [--trials 200] [--series]
+python benchmarks/power.py [battery] [patterns] [unseen] [series] [--trials 200] [--peer-trials 50]
 """
 
 import argparse
 
 import numpy as np
 import pandas as pd
-from scipy.spatial.distance import pdist, squareform
-from scipy.stats import ks_2samp
+from power_battery import BATTERY, PATTERNS, UNSEEN
+from power_peers import peers
+from power_series import PROCESSES, SERIES, stationary
 from threadpoolctl import threadpool_limits
 
 import divcheck as dc
-from divcheck.checking.check import run_test
-from divcheck.checking.settings import CheckOptions
-from divcheck.checking.sources import pooled_scaling, prepare
-from divcheck.table import as_tables
 
-N, LEVEL, PERMUTATIONS = 400, 0.05, 39
+GROUPS = {"battery": BATTERY, "patterns": PATTERNS, "unseen": UNSEEN, "series": SERIES}
+LEVEL, PERMUTATIONS, SEED = 0.05, 399, 2024
 
 
-def student(nu, d=2, n=N):
-    return lambda rng: dc.laws.StudentT(d=d, nu=nu).sample(n, rng=rng)
+def with_peers(name, x, y, rng, compare):
+    """Every test gets the same rows and the same number of permutations."""
+    found = {"check": dc.check(x, y, permutations=PERMUTATIONS, jobs=1, rng=rng).p_value}
+    found |= peers(x, y, rng, PERMUTATIONS) if compare else {}
+    return {test: float(p <= LEVEL) for test, p in found.items()}
 
 
-def scaled(draw, factor):
-    return lambda rng: factor * draw(rng)
-
-
-def with_mode(rng):
-    points = student(2)(rng)
-    points[rng.random(N) < 0.05, 0] += 8
-    return points
-
-
-def independent_columns(rng):
-    return rng.standard_t(2, (N, 2))
-
-
-def garch(n, dated=True):
-    """Daily returns with persistence 0.98. Without dates, independent draws of the same law."""
-
-    def draw(rng):
-        shocks = rng.normal(size=(n + 500, 1) if dated else (500, n))
-        variance, rows = np.ones(shocks.shape[1]), []
-        for shock in shocks:
-            rows.append(np.sqrt(variance) * shock)
-            variance = 0.02 + 0.1 * rows[-1] ** 2 + 0.88 * variance
-        if not dated:
-            return rows[-1]
-        days = pd.date_range("2000-01-03", periods=n)
-        return pd.DataFrame({"date": days, "r": np.ravel(rows[500:])})
-
-    return draw
-
-
-def inflated(draw, factor):
-    return lambda rng: draw(rng).assign(r=lambda frame: factor * frame["r"])
-
-
-CASES = {
-    "Same law: ν = 1, d = 1": (student(1, 1), student(1, 1)),
-    "Same law: ν = 1": (student(1), student(1)),
-    "Tail index: ν = 1.6 against 1, d = 1": (student(1.6, 1), student(1, 1)),
-    "Tail index: ν = 1.6 against 1": (student(1.6), student(1)),
-    "Tail index: ν = 6 against 3": (student(6), student(3)),
-    "Scale: ν = 2, model 1.25 times as wide": (scaled(student(2), 1.25), student(2)),
-    "Missing mode: ν = 2, 5% of the data moved by 8": (student(2), with_mode),
-    "Tail dependence: ν = 2, independent columns": (independent_columns, student(2)),
-}
-SERIES = {
-    "Same law: two series": (garch(1500), garch(1500)),
-    "Same law: 6,000 independent draws and a series": (garch(6000, False), garch(1500)),
-    "Scale: model 1.5 times as wide": (inflated(garch(1500), 1.5), garch(1500)),
-    "Tail: 6,000 normal draws of the same variance and a series": (
-        lambda rng: rng.normal(size=6000),
-        garch(1500),
-    ),
-}
-
-
-def check_p(x, y, seed, time_series=None):
-    settings = CheckOptions(
-        divergence=dc.W1Proximal(),
-        seed=seed,
-        permutations=PERMUTATIONS,
-        time_series=time_series,
-        jobs=1,
-        progress=False,
-    )
-    sources = [prepare(table, settings) for table in as_tables({"x": x, "y": y})]
-    return run_test(*sources, pooled_scaling(sources, rescale=True), settings).p_value
-
-
-def kernel_p(gram, rng):
-    signs = np.repeat([1.0, -1.0], N)
-    splits = np.array([signs, *(rng.permutation(signs) for _ in range(PERMUTATIONS))])
-    values = ((splits @ gram) * splits).sum(axis=1)
-    return np.mean(values >= values[0])
-
-
-def all_tests(x, y, seed):
-    distances, rng = pdist(np.vstack([x, y])), np.random.default_rng(seed)
-    return {
-        "check": check_p(x, y, seed),
-        "Kolmogorov-Smirnov": x.shape[1] * ks_2samp(x, y).pvalue.min(),
-        "Energy": kernel_p(-squareform(distances), rng),
-        "Gaussian MMD": kernel_p(
-            np.exp(-squareform(distances**2) / (2 * np.median(distances) ** 2)), rng
-        ),
-    }
-
-
-def series_tests(x, y, seed):
-    return {"check": check_p(x, y, seed), "--independent": check_p(x, y, seed, False)}
+def of_series(name, x, y, rng, compare):
+    options = {"permutations": PERMUTATIONS, "jobs": 1, "rng": rng, "levels": [0.5, 0.99]}
+    result = dc.check(x, y, **options)
+    found = {"check": float(result.rejected)}
+    if compare:
+        found["as independent rows"] = float(dc.check(x, y, time_series=False, **options).rejected)
+    if compare and (process := name.removeprefix("same law, ")) in PROCESSES:
+        for row in result.quantiles_of(0):
+            truth = np.quantile(stationary(process)[::10, 0], row.level)
+            found[f"interval holds the {row.level:.0%} point"] = float(row.low <= truth <= row.high)
+    return found
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("groups", nargs="*", default=list(GROUPS))
     parser.add_argument("--trials", type=int, default=200)
-    parser.add_argument("--series", action="store_true", help="serially dependent rows")
+    parser.add_argument("--peer-trials", type=int, default=50, help="the peers are far slower")
     args = parser.parse_args()
-    cases, tests = (SERIES, series_tests) if args.series else (CASES, all_tests)
-    for k, (name, (model, data)) in enumerate(cases.items()):
-        rng = np.random.default_rng(k)
-        p = pd.DataFrame(tests(model(rng), data(rng), seed) for seed in range(args.trials))
-        rates = (p <= LEVEL).mean().items()
-        print(name, *(f"{test} {rate:.1%}" for test, rate in rates), sep=" | ", flush=True)
+    for group in args.groups:
+        trial, faults = of_series if group == "series" else with_peers, []
+        for k, (name, case) in enumerate(GROUPS[group].items()):
+            rng = np.random.default_rng([SEED, k])
+            runs = (trial(name, *case(rng), rng, n < args.peer_trials) for n in range(args.trials))
+            shares = pd.DataFrame(runs).mean()
+            faults += [] if name.startswith("same law") else [shares]
+            print(name, *(f"{test} {s:.2f}" for test, s in shares.items()), sep=" | ", flush=True)
+        means = pd.DataFrame(faults).mean().items()
+        print(f"Mean of {group}", *(f"{test} {s:.3f}" for test, s in means), sep=" | ", flush=True)
 
 
 if __name__ == "__main__":

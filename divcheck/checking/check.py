@@ -1,78 +1,66 @@
-"""Check a model's samples against data."""
+"""Check a model against data."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from divcheck.checking.advice import advise
-from divcheck.checking.direction import measure
-from divcheck.checking.permutation import PermutationTest, permutation_test
-from divcheck.checking.regions import Masses, radius_bands, tail_fault, tail_region, worst_regions
+from divcheck.checking.findings import findings_of
+from divcheck.checking.options import CheckOptions
+from divcheck.checking.pair import Pair
 from divcheck.checking.result import Check
-from divcheck.checking.settings import CheckOptions
-from divcheck.checking.sources import Side, exchangeable, pooled_scaling, prepare
+from divcheck.checking.sides import Side, from_law, from_table
+from divcheck.checking.tested import run_test
 from divcheck.core.arguments import Seed, seed_from
-from divcheck.core.robust import Scaling
+from divcheck.core.spelling import option
 from divcheck.divergences import Regularised, W1Proximal
-from divcheck.estimation.clipping import clip
-from divcheck.table import as_tables
-
-# A region is reported without a rejection only on evidence that chance almost never gives.
-_LONE_LEVEL = 1e-4
+from divcheck.laws import as_law, is_law
+from divcheck.table import Table, as_tables
 
 
-def run_test(x: Side, y: Side, scaling: Scaling, settings: CheckOptions) -> PermutationTest:
-    """The permutation test on scaled, clipped rows.
+def sides_of(
+    models: Mapping[str, Any],
+    data: Table,
+    options: CheckOptions,
+    weights: tuple[Mapping[str, ArrayLike | None], ArrayLike | None] = ({}, None),
+    tails: tuple[Mapping[str, Any], Any] = ({}, None),
+) -> tuple[list[Side], Side]:
+    """Each model is a law, or a table with the data's columns. The models' options go by name."""
+    tables = [data, *(model for model in models.values() if isinstance(model, Table))]
+    given = [weights[1], *weights[0].values(), *(table.weights for table in tables)]
+    if options.counts and all(each is None for each in given):
+        raise ValueError(
+            f"{option('counts', True)} needs the counts, given as weights ({option('weights')})."
+        )
+    y, xs = from_table(data, options, weights[1], tails[1]), []
+    for name, model in models.items():
+        if isinstance(model, Table):
+            table = replace(model, source=name)
+            xs.append(from_table(table, options, weights[0].get(name), tails[0].get(name)))
+        elif weights[0].get(name) is not None:
+            raise ValueError(f"{name} is a law, so it takes no x_weights.")
+        else:
+            xs.append(from_law(as_law(model), name, y, options, tails[0].get(name)))
+    return xs, y
 
-    It always clips: letting each side's tail estimate decide would break exchangeability, and
-    one far point would otherwise set the statistic in every permutation.
-    """
-    d = len(scaling.scale)
-    rng = np.random.default_rng([settings.seed, 0, 1])
-    (a, b), block_length = exchangeable((x, y), settings.test_rows(d), rng)
-    clipped = clip(scaling.apply(a), scaling.apply(b))
-    return permutation_test(
-        settings.divergence,
-        clipped.x,
-        clipped.y,
-        permutations=settings.permutation_count(d, max(len(a), len(b))),
-        seed=settings.seed,
-        block_length=block_length,
-        jobs=settings.jobs,
-        progress=settings.progress,
-    )
+
+def matched(
+    models: Mapping[str, Any], y: Any, columns: Sequence[str] | None, missing: Any
+) -> tuple[list[Any], Table]:
+    """Tables with the same columns for the data and for each model that is not a law."""
+    if is_law(y):
+        raise ValueError("y must be data. To compare two laws, use divcheck.integrate.")
+    rows = {name: model for name, model in models.items() if not is_law(model)}
+    *tables, data = as_tables(rows | {"y": y}, columns, missing=missing)
+    return list((dict(models) | dict(zip(rows, tables, strict=True))).values()), data
 
 
-def check_sources(x: Side, y: Side, settings: CheckOptions) -> Check:
-    scaling = pooled_scaling((x, y), settings.rescale)
-    d = len(scaling.scale)
-    masses = Masses.pool(x.points, x.masses, y.points, y.masses)
-    settings = settings.fitted(scaling.apply(masses.points))
-    rng = np.random.default_rng([settings.seed, 0, 2])
-    subsets = x.at_most(settings.estimate_rows(d), rng), y.at_most(settings.estimate_rows(d), rng)
-    forward = measure((x, y), subsets, scaling, settings, reverse=False)
-    reverse = measure((x, y), subsets, scaling, settings, reverse=True)
-    test = run_test(x, y, scaling, settings)
-
-    # Counts in a region assume independent rows, so for a series they only explain a rejection.
-    lone_level = _LONE_LEVEL if test.block_length == 1 else -1
-    level = settings.level if test.p_value <= settings.level else lone_level
-    tail_miss = tail_region(masses, scaling, y.columns[0], level)
-    return Check(
-        x=x,
-        y=y,
-        forward=forward,
-        reverse=reverse,
-        test=test,
-        misses=tuple(r for r in worst_regions(masses, scaling, y.columns) if r.p_value <= level),
-        tail_miss=tail_miss,
-        bands=tuple(radius_bands(masses, scaling)),
-        advice=advise(forward.tails, reverse.tails, d, tail_fault(tail_miss)),
-        scaling=scaling,
-        settings=settings,
-    )
+def check_sides(x: Side, y: Side, options: CheckOptions) -> Check:
+    pair = Pair.of(x, y, options)
+    tested = run_test(pair, options)
+    findings = findings_of(tested, pair, options.level)
+    return Check(x=x, y=y, findings=findings, test=tested.test, pair=pair, options=options)
 
 
 def check(
@@ -85,6 +73,9 @@ def check(
     x_tail: Any = None,
     y_tail: Any = None,
     columns: Sequence[str] | None = None,
+    combine: Any = None,
+    levels: Sequence[float] | None = None,
+    missing: Sequence[float] | None = None,
     rescale: bool = True,
     level: float = 0.05,
     permutations: int | None = None,
@@ -95,26 +86,47 @@ def check(
     progress: bool = True,
     rng: Seed = 0,
 ) -> Check:
-    """Compare samples `x` from a model with data `y`: arrays, frames or tables.
+    """Say whether a model is wrong, what is wrong, and by how much.
 
-    `divergence` defaults to `W1Proximal(alpha=2, L=1)`, on columns divided by their robust scales
-    unless `rescale` is false. `x_tail` and `y_tail` declare a tail (an index, "lognormal", or a
-    description from `divcheck.tails`) in place of its estimate. Weights are relative, or with
-    `counts` the number of times each row occurred. Dated rows whose magnitudes are serially
-    dependent are permuted in blocks; `time_series` forces that on or off. Samples above
-    `max_rows` (by default set from the dimension) are subsampled. `jobs` is the number of threads
-    and does not change the result.
+    Args:
+        x: The model: an array, frame or table of its samples, a divcheck law or a SciPy law.
+        y: The data: an array, frame or table.
+        divergence: The one to report, by default `W1Proximal(alpha=2, L=1)`. The test does not
+            depend on it.
+        x_weights: Relative weights of the model's rows.
+        y_weights: Relative weights of the data's rows.
+        x_tail: The model's tail, in place of its estimate: an index, "lognormal", or a
+            description from `divcheck.tails`.
+        y_tail: The data's tail, likewise.
+        columns: The columns to use, by default all numeric ones.
+        combine: Weighted sums to check as further columns: "total=a+b", `{"a": 0.6, "b": 0.4}`,
+            one weight for each column, or a list or dictionary of several.
+        levels: The levels of the quantiles, such as `[0.99, 0.995]`.
+        missing: Codes whose rows are left out, such as `[-999]`; empty if every value is data.
+        rescale: Divide the columns by their robust scales, for the divergence.
+        level: Reject at or below this p-value.
+        permutations: How many deals the test uses, by default 999.
+        max_rows: The most rows a side that the divergence is solved on. The test uses all.
+        counts: The weights are the numbers of times that the rows occurred.
+        time_series: Read the rows as a series, or never. By default, dated rows are if they
+            depend on their neighbours.
+        jobs: The number of threads, which never changes the result.
+        progress: Show a bar on a terminal.
+        rng: The seed.
 
+    >>> import numpy as np
     >>> rng = np.random.default_rng(0)
-    >>> result = check(rng.normal(size=300), rng.standard_cauchy(300), permutations=99)
+    >>> result = check(rng.normal(size=300), rng.standard_cauchy(300))
     >>> result.rejected, result.tail_fault
     (True, 'too light')
     """
-    settings = CheckOptions(
+    options = CheckOptions(
         divergence=W1Proximal() if divergence is None else divergence,
         seed=seed_from(rng),
         rescale=rescale,
         level=level,
+        levels=levels,  # type: ignore[arg-type]
+        combine=combine,
         permutations=permutations,
         max_rows=max_rows,
         counts=counts,
@@ -122,9 +134,8 @@ def check(
         jobs=jobs,
         progress=progress,
     )
-    model, data = as_tables({"x": x, "y": y}, columns)
-    sources = (
-        prepare(model, settings, x_weights, x_tail),
-        prepare(data, settings, y_weights, y_tail),
-    )
-    return check_sources(*sources, settings)
+    (model,), data = matched({"x": x}, y, columns, missing)
+    name = model.source if isinstance(model, Table) else repr(as_law(model))
+    weights, tails = ({name: x_weights}, y_weights), ({name: x_tail}, y_tail)
+    (first,), second = sides_of({name: model}, data, options, weights, tails)
+    return check_sides(first, second, options)

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from divcheck.checking.dependence import Rows
-from divcheck.checking.sources import Side
+from divcheck.checking.sides import Side
+from divcheck.checking.views.deals import Rows
 from divcheck.core.robust import Scaling, medians
 from divcheck.core.samples import Array
 from divcheck.symbolic import profiles

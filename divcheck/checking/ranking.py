@@ -1,55 +1,44 @@
 """Several models against one data set, on one scale."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.stats import studentized_range
 
-from divcheck.checking import summary
-from divcheck.checking.check import check_sources
-from divcheck.checking.dependence import halves
-from divcheck.checking.permutation import both_directions
+from divcheck.checking import standings
+from divcheck.checking.check import check_sides, matched, sides_of
+from divcheck.checking.options import CheckOptions
+from divcheck.checking.ranking_score import Scorer, Yardstick
 from divcheck.checking.result import Check
-from divcheck.checking.settings import CheckOptions
-from divcheck.checking.sources import Side, exchangeable, pooled_scaling, prepare
+from divcheck.checking.serial import WAVES, groups, half
+from divcheck.checking.sides import Side
+from divcheck.checking.standings import Entry
 from divcheck.core.arguments import Seed, seed_from
-from divcheck.core.robust import distances
 from divcheck.core.samples import Array
-from divcheck.core.threads import in_threads
 from divcheck.divergences import Regularised, W1Proximal
-from divcheck.estimation.clipping import clip, project
-from divcheck.table import as_tables
 
-_HALVES = 40
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Entry:
-    """One model. `ties` names the others whose scores differ from its own only within noise."""
-
-    name: str
-    score: float
-    error: float
-    ties: tuple[str, ...]
-    check: Check
+_HALVES = 30
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Ranking:
-    """The result of `rank`, best model first. `rows` were used from each model and the data."""
+    """The result of `rank`, best first. `rows` are the fewest of any model, and the data's."""
 
     entries: tuple[Entry, ...]
     rows: tuple[int, int]
 
     @property
     def conclusion(self) -> str:
-        return summary.ranking_conclusion(self)
+        return standings.conclusion(self.entries)
 
     def __str__(self) -> str:
-        return summary.summarise_ranking(self)
+        return "\n".join(standings.summary(self.entries))
+
+    def details(self) -> str:
+        """The ranking with all columns, and then each model's check in full."""
+        return "\n".join(standings.summary(self.entries, in_full=True))
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))
@@ -68,75 +57,72 @@ class Ranking:
         return {"conclusion": self.conclusion, "rows": list(self.rows), "ranking": models}
 
 
-def _clipped_pair(x: Array, y: Array) -> tuple[Array, Array]:
-    """Clip to the data's ball, which no rival can move.
+def _scores(check: Check) -> tuple[float, Array]:
+    """A model's score, and the same on random halves. All models meet the same halves of the data.
 
-    It grows for a model that reaches over twice as far: on the ball's surface a miss by 10 and a
-    miss by 1,000 would look the same.
+    A half strays from the whole sample about as far as the whole strays from the truth.
     """
-    data, model = clip(y, y), clip(x, x)
-    reach = float(distances(model.centre[None], data.centre)[0]) + model.radius
-    radius = max(data.radius, reach / 2) if data.radius else np.inf
-    return project(x, data.centre, radius), project(y, data.centre, radius)
-
-
-def _common_rows(
-    models: Sequence[Side], data: Side, settings: CheckOptions, rng: np.random.Generator
-) -> tuple[list[tuple[Array, Array]], int]:
-    """Each model with the data, clipped, in the data's scale, and with equally many rows.
-
-    The sample value is biased upwards at small sizes, so a model would gain by drawing more.
-    """
-    scaling = pooled_scaling([data], settings.rescale)
-    (*xs, y), block_length = exchangeable(
-        [*models, data], settings.test_rows(len(scaling.scale)), rng
-    )
-    size = min(len(x) for x in xs)
-    xs = [x[np.sort(rng.choice(len(x), size, replace=False))] for x in xs]
-    return [_clipped_pair(scaling.apply(x), scaling.apply(y)) for x in xs], block_length
+    pair, seed = check.pair, check.options.seed
+    ours, theirs = (np.random.default_rng([seed, 3, k]) for k in (0, 1))
+    x, y = pair.x.unweighted(ours), pair.y.unweighted(theirs)
+    yardstick = Yardstick.of(y.points, pair.d, theirs)
+    x_labels = groups(len(x.points), x.dependent, ours)
+    y_labels = groups(len(y.points), y.dependent, theirs)
+    model, data = yardstick.prepared(x.points, x_labels), yardstick.prepared(y.points, y_labels)
+    on_all, penalties, rescored = Scorer(data.part(), yardstick), [], []
+    whole = on_all(model.part())
+    for _ in range(_HALVES):
+        chosen = half(x_labels, ours)
+        first, second = model.part(chosen), model.part(~chosen)
+        penalties.append((on_all(first) + on_all(second)) / 2 - whole)
+        scorer = Scorer(data.part(half(y_labels, theirs)), yardstick)
+        rescored.append(scorer(model.part() if x.law else first))
+    is_even = x.law is not None and pair.d == 1
+    return whole - (0 if is_even else float(np.mean(penalties))), np.array(rescored)
 
 
 def _within_noise(scores: Array, rescored: Array, freedom: int, level: float) -> Any:
-    """Tukey's rule on all pairs. All models meet the same halves of the data, as in the scores."""
-    # Noise grows with the score, so differences are taken between logarithms.
-    scores, rescored = (np.log(np.maximum(values, 1e-12)) for values in (scores, rescored))
-    errors = (rescored[:, :, None] - rescored[:, None, :]).std(axis=0, ddof=1)
+    """Tukey's rule on all pairs."""
+    from scipy.stats import studentized_range
+
+    errors = (rescored[:, None] - rescored).std(axis=2, ddof=1)
     critical = studentized_range.isf(level, len(scores), freedom) / np.sqrt(2)
     return np.abs(scores[:, None] - scores) <= critical * errors
 
 
-def rank_sources(models: Sequence[Side], data: Side, settings: CheckOptions) -> Ranking:
-    names = [model.name for model in models]
-    if len(set(names)) < max(len(names), 2):
-        raise ValueError(f"A ranking needs two or more different models, got {names}.")
-    pairs, length = _common_rows(models, data, settings, np.random.default_rng(settings.seed))
-    xs, ys = zip(*pairs, strict=True)
-    rows = len(xs[0]), len(ys[0])
-    divergence = settings.fitted(clip(ys[0], ys[0]).y).divergence
-
-    def on_halves(draw: int) -> list[float]:
-        # A random half strays from the whole sample as far as the whole strays from the truth.
-        rng = np.random.default_rng([settings.seed, draw, 3])
-        *parts, half = (halves(points, length, rng)[0] for points in (*xs, np.stack(ys, axis=1)))
-        return [max(both_directions(divergence, x, half[:, k], 1e-3)) for k, x in enumerate(parts)]
-
-    scores = np.array([max(both_directions(divergence, x, y, 1e-6)) for x, y in pairs])
-    draws = in_threads(on_halves, _HALVES, settings.jobs, "ranking", settings.progress)
-    rescored = np.array(list(draws))
-    freedom = min(_HALVES, min(rows) // length) - 1
-    tied = _within_noise(scores, rescored, freedom, settings.level)
-    order = np.argsort(scores, kind="stable")
+def rank_sides(models: Sequence[Side], data: Side, options: CheckOptions) -> Ranking:
+    checks = [check_sides(model, data, options) for model in models]
+    scores, rescored = (np.array(each) for each in zip(*map(_scores, checks), strict=True))
+    freedom = (WAVES if data.dependent else _HALVES) - 1
+    rejected = np.array([check.rejected for check in checks])
+    tied = _within_noise(scores, rescored, freedom, options.level) & (rejected[:, None] == rejected)
+    order = np.lexsort((scores, rejected))
     entries = tuple(
         Entry(
-            name=names[k],
+            name=models[k].name,
             score=float(scores[k]),
-            error=float(rescored[:, k].std(ddof=1)),
-            ties=tuple(names[other] for other in order if other != k and tied[k, other]),
-            check=check_sources(models[k], data, settings),
+            error=float(rescored[k].std(ddof=1)),
+            ties=tuple(models[other].name for other in order if other != k and tied[k, other]),
+            check=checks[k],
         )
         for k in order
     )
+    rows = min(check.test.sizes[0] for check in checks), checks[0].test.sizes[1]
     return Ranking(entries=entries, rows=rows)
+
+
+def require_rivals(names: Sequence[str]) -> None:
+    if len(set(names)) < max(len(names), 2):
+        raise ValueError(f"A ranking needs two or more different models, got {list(names)}.")
+
+
+def _by_model(value: Any, names: list[str], argument: str) -> dict[str, Any]:
+    if not isinstance(value, Mapping):
+        return dict.fromkeys(names, value)
+    given = {str(name): each for name, each in value.items()}
+    if unknown := given.keys() - set(names):
+        raise ValueError(f"{argument} names no model: {sorted(unknown)}; the models are {names}.")
+    return given
 
 
 def rank(
@@ -144,22 +130,41 @@ def rank(
     y: Any,
     divergence: Regularised | None = None,
     *,
+    x_weights: Any = None,
     y_weights: ArrayLike | None = None,
+    x_tail: Any = None,
     y_tail: Any = None,
     columns: Sequence[str] | None = None,
+    missing: Sequence[float] | None = None,
     rng: Seed = 0,
     **options: Any,
 ) -> Ranking:
-    """Rank named models by the larger direction of their clipped divergence from the data `y`.
+    """Rank models by their distance from the data, with those that are not rejected first.
 
-    Each entry also holds that model's own `check`, whose other options apply here too.
+    Args:
+        models: Samples or laws, by name.
+        y: The data.
+        divergence: As for `check`.
+        x_weights: The weights of every model's rows, or a dictionary of them by model.
+        y_weights: As for `check`.
+        x_tail: The tail of every model, or a dictionary of tails by model.
+        y_tail: As for `check`.
+        columns: As for `check`.
+        missing: As for `check`.
+        rng: The seed.
+        **options: The other options of `check`, which each entry holds for its model.
     """
+    if not isinstance(models, Mapping):
+        raise ValueError(f"models must be a dictionary by name, got {type(models).__name__}.")
+    if unknown := options.keys() - ({field.name for field in fields(CheckOptions)} - {"seed"}):
+        raise TypeError(f"rank() got an unexpected keyword argument {min(unknown)!r}")
     divergence = W1Proximal() if divergence is None else divergence
     settings = CheckOptions(divergence=divergence, seed=seed_from(rng), **options)
-    labelled = {f"model {name}": points for name, points in models.items()}
-    *tables, data = as_tables(labelled | {"y": y}, columns)
-    sources = [
-        prepare(replace(table, source=str(name)), settings)
-        for name, table in zip(models, tables, strict=True)
-    ]
-    return rank_sources(sources, prepare(data, settings, y_weights, y_tail), settings)
+    names = [str(name) for name in models]
+    require_rivals(names)
+    labelled = {f"model {name}": model for name, model in models.items()}
+    found, data = matched(labelled, y, columns, missing)
+    weights = _by_model(x_weights, names, "x_weights"), y_weights
+    tails = _by_model(x_tail, names, "x_tail"), y_tail
+    xs, second = sides_of(dict(zip(names, found, strict=True)), data, settings, weights, tails)
+    return rank_sides(xs, second, settings)

@@ -2,21 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from itertools import combinations, pairwise
 from typing import Any
 
 import numpy as np
-from scipy.special import xlogy
-from scipy.stats import chi2
+from scipy.special import chdtrc, xlogy
 
-from divcheck.core.robust import Scaling, medians
+from divcheck.core.robust import Scaling
 from divcheck.core.samples import Array
 
 _FINE = np.array([0.001, 0.005, 0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4])
 _COLUMN_CUTS = np.r_[_FINE, 0.5, 1 - _FINE[::-1]]
 _PAIR_CUTS = np.array([0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98])
 _BAND_CUTS = np.array([0.5, 0.9, 0.99])
-_TAIL_CUTS = np.array([0.9, 0.95, 0.98, 0.99, 0.995, 0.999, 0.9999])
 _PAIRED_COLUMNS = 12  # Boxes in two columns are searched among this many.
 
 
@@ -74,17 +73,24 @@ class Masses:
         return np.array([np.bincount(cells, side, count) for side in (self.model, self.data)])
 
     def surprise(self, shares: Array) -> Array:
-        """The likelihood-ratio statistic for equal shares, at the effective sample sizes."""
-        sizes = np.array([1 / (side @ side) for side in (self.model, self.data)])
-        shares = np.moveaxis(shares.clip(0, 1), 0, -1)
-        common = (shares @ sizes / sizes.sum()).clip(1e-300, 1 - 1e-16)[..., None]
-        terms = xlogy(shares, shares / common) + xlogy(1 - shares, (1 - shares) / (1 - common))
-        return np.asarray(2 * terms @ sizes).clip(min=0)
+        return surprise(shares, self._sizes)
+
+    @cached_property
+    def _sizes(self) -> Array:
+        return np.array([1 / (side @ side) for side in (self.model, self.data)])
+
+
+def surprise(shares: Array, sizes: Array) -> Array:
+    """The likelihood-ratio statistic for equal shares in two samples of these effective sizes."""
+    shares = np.moveaxis(shares.clip(0, 1), 0, -1)
+    common = np.asarray(shares @ sizes / sizes.sum()).clip(1e-300, 1 - 1e-16)[..., None]
+    terms = xlogy(shares, shares / common) + xlogy(1 - shares, (1 - shares) / (1 - common))
+    return np.asarray(2 * terms @ sizes).clip(min=0)
 
 
 def _region(where: str, shares: Array, surprise: float, searched: int) -> Region:
     model, data = shares.clip(0, 1).round(12)
-    return Region(where, float(model), float(data), min(1, searched * float(chi2.sf(surprise, 1))))
+    return Region(where, float(model), float(data), min(1, searched * float(chdtrc(1, surprise))))
 
 
 def _interval(name: str, low: float, high: float) -> str:
@@ -181,55 +187,3 @@ def radius_bands(masses: Masses, scaling: Scaling) -> list[Region]:
         for k, ends in enumerate(pairwise(_edges(cuts)))
         if shares[:, k].any()
     ]
-
-
-def _beyond(masses: Masses, scaling: Scaling, name: str, radius: float) -> str:
-    """Name the points beyond a radius: on the line, in the column's own units."""
-    if masses.points.shape[1] > 1:
-        return _interval("radius", radius, np.inf)
-    reach = radius * scaling.scale[0]
-    digits = 2 - int(np.floor(np.log10(reach))) if reach else 15
-    low, high = (float(scaling.centre[0] + sign * reach) for sign in (-1, 1))
-    sides = {
-        f"{name} < {round(low, digits):.15g}": masses.points.min() < low,
-        f"{name} > {round(high, digits):.15g}": masses.points.max() > high,
-    }
-    return " or ".join(words for words, occupied in sides.items() if occupied)
-
-
-def _farthest_miss(masses: Masses, scaling: Scaling, name: str, level: float) -> Region | None:
-    radii = scaling.radii(masses.points)
-    cuts = masses.cuts(radii, _TAIL_CUTS)
-    rings = masses.shares(np.searchsorted(cuts, radii), len(cuts) + 1)
-    shares = rings[:, ::-1].cumsum(axis=1)[:, -2::-1]
-    surprise = masses.surprise(shares)
-    regions = [
-        _region(_beyond(masses, scaling, name, cut), shares[:, k], surprise[k], len(cuts))
-        for k, cut in enumerate(cuts)
-    ]
-    clear = [region for region in regions if region.p_value <= level]
-    return clear[-1] if clear else None
-
-
-def _aligned(masses: Masses, centre: Array) -> Masses:
-    """Each sample moved so that its own median lies at `centre`."""
-    points = masses.points.copy()
-    for side in (masses.model, masses.data):
-        own = side > 0
-        points[own] += centre - medians(points[own], side[own])
-    return replace(masses, points=points)
-
-
-def tail_region(masses: Masses, scaling: Scaling, name: str, level: float) -> Region | None:
-    """The farthest tail in which the shares differ beyond noise, unless a shift explains that."""
-    miss, aligned = (
-        _farthest_miss(each, scaling, name, level)
-        for each in (masses, _aligned(masses, scaling.centre))
-    )
-    return miss if tail_fault(miss) == tail_fault(aligned) else None
-
-
-def tail_fault(miss: Region | None) -> str | None:
-    if miss is None:
-        return None
-    return "too heavy" if miss.too_much else "too light"

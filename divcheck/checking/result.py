@@ -1,72 +1,30 @@
-"""What a check found."""
+"""What a check found, as text and as plain data."""
 
-from dataclasses import dataclass, field
 from importlib.metadata import version
 from typing import Any
 
-from divcheck.checking import summary
-from divcheck.checking.advice import Advice
-from divcheck.checking.direction import Direction
-from divcheck.checking.permutation import PermutationTest
-from divcheck.checking.regions import Region, tail_fault
-from divcheck.checking.settings import CheckOptions
-from divcheck.checking.sources import Side
-from divcheck.core.robust import Scaling
-from divcheck.estimation.result import Estimate
+from divcheck.checking import details, screen
+from divcheck.checking.comparison import Comparison
+from divcheck.core.strict_json import strict
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Check:
-    """The result of `check`. Print it for the one-screen summary.
+class Check(Comparison):
+    """The result of `check`. Print it for the one-screen summary, or `details()` for the rest.
 
-    `misses` holds the regions that differ beyond noise, and `tail_miss` the tail if it does.
+    `findings` and `quantiles` hold the screen's figures, and `forward` and `reverse` the two
+    directions of the divergence.
     """
-
-    x: Side
-    y: Side
-    forward: Direction
-    reverse: Direction
-    test: PermutationTest
-    misses: tuple[Region, ...]
-    tail_miss: Region | None
-    bands: tuple[Region, ...]
-    advice: Advice
-    scaling: Scaling = field(repr=False)
-    settings: CheckOptions = field(repr=False)
-
-    @property
-    def directions(self) -> tuple[Direction, Direction]:
-        return self.forward, self.reverse
-
-    @property
-    def estimate(self) -> Estimate:
-        """D(x || y) on the scaled columns."""
-        return self.forward.estimate
-
-    @property
-    def p_value(self) -> float:
-        return self.test.p_value
-
-    @property
-    def rejected(self) -> bool:
-        return self.p_value <= self.settings.level
-
-    @property
-    def infinite(self) -> bool:
-        """Whether either direction is proved infinite."""
-        return any(direction.verdict.status == "infinite" for direction in self.directions)
-
-    @property
-    def tail_fault(self) -> str | None:
-        """Whether the model's tail is "too light" or "too heavy", if either is clear."""
-        return tail_fault(self.tail_miss)
 
     @property
     def conclusion(self) -> str:
-        return summary.conclusion(self)
+        return screen.conclusion(self)
 
     def __str__(self) -> str:
-        return summary.summarise(self)
+        return "\n".join(screen.summary(self))
+
+    def details(self) -> str:
+        """The screen in full, then brackets, rules, bias and what to train with."""
+        return "\n".join([*screen.summary(self, in_full=True), "", *details.lines(self)])
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))
@@ -75,30 +33,43 @@ class Check:
         """What `divcheck check --json` prints."""
         sides = {"x": self.x, "y": self.y}
         ways = {"forward": self.forward, "reverse": self.reverse}
-        return {
-            "conclusion": self.conclusion,
-            "rejected": self.rejected,
-            "p_value": self.p_value,
-            "test": self.test.to_dict(),
-            "estimate": self.forward.estimate_dict(),
-            "reverse_estimate": self.reverse.estimate_dict(),
-            "noise_floor": {key: way.noise_floor for key, way in ways.items()},
-            "verdict": {key: way.verdict_dict() for key, way in ways.items()},
-            "tails": {
-                key: side.index.to_dict() | {"declared": side.declared and str(side.declared)}
-                for key, side in sides.items()
-            },
-            "tail_fault": self.tail_fault,
-            "tail_miss": self.tail_miss and self.tail_miss.to_dict(),
-            "misses": [region.to_dict() for region in self.misses],
-            "bands": [band.to_dict() for band in self.bands],
-            "training": self.advice.to_dict(),
-            "inputs": {key: side.to_dict() for key, side in sides.items()},
-            "columns": list(self.y.columns),
-            "centres": self.scaling.centre.tolist(),
-            "scales": self.scaling.scale.tolist(),
-            "divergence": self.settings.divergence.label,
-            "level": self.settings.level,
-            "seed": self.settings.seed,
-            "version": version("divcheck"),
-        }
+        pair, _ = self.pair, self.estimates
+        plain: dict[str, Any] = strict(
+            {
+                "conclusion": self.conclusion,
+                "rejected": self.rejected,
+                "p_value": self.p_value,
+                "findings": [finding.to_dict() for finding in self.findings],
+                "quantiles": [row.to_dict() for row in self.quantiles],
+                "reach": self.reach,
+                "test": self.test.to_dict(),
+                "estimate": self.forward.estimate_dict(),
+                "reverse_estimate": self.reverse.estimate_dict(),
+                "noise_floor": {key: way.noise_floor for key, way in ways.items()},
+                "verdict": {key: way.verdict_dict() for key, way in ways.items()},
+                "tails": {
+                    key: side.index.to_dict() | {"declared": side.declared and str(side.declared)}
+                    for key, side in sides.items()
+                },
+                "tail_fault": self.tail_fault,
+                "tail_miss": self.tail_miss and self.tail_miss.to_dict(),
+                "misses": [region.to_dict() for region in self.misses],
+                "bands": [band.to_dict() for band in self.bands],
+                "training": self.advice.to_dict(),
+                "inputs": {key: side.to_dict() for key, side in sides.items()},
+                "columns": list(self.y.columns),
+                "combined": {name: weights.tolist() for name, weights in pair.sums.items()},
+                "rounding": {
+                    name: str(each)
+                    for name, each in zip(pair.columns, pair.resolutions, strict=True)
+                    if each
+                },
+                "centres": self.scaling.centre.tolist(),
+                "scales": self.scaling.scale.tolist(),
+                "divergence": self.settings.divergence.label,
+                "level": self.options.level,
+                "seed": self.options.seed,
+                "version": version("divcheck"),
+            }
+        )
+        return plain

@@ -1,13 +1,14 @@
 """divcheck check: the main job."""
 
-from pathlib import Path
+import os
+import re
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from divcheck.cli.divergence import divergence_options
 from divcheck.cli.files import TABLE, reading_options
-from divcheck.cli.output import echo_json, json_option, seed_option
+from divcheck.cli.output import echo_json, json_option, output_option, seed_option
 
 if TYPE_CHECKING:
     from divcheck.checking.ranking import Ranking
@@ -32,27 +33,49 @@ def _example() -> list["Table"]:
     ]
 
 
-def _refuse_bad_report(report: Path, files: tuple[str, ...]) -> None:
-    """Found out now, not after minutes of work."""
-    if not report.parent.is_dir():
-        raise ValueError(f"--report: there is no folder {report.parent}.")
-    if report.suffix.lower() not in (".html", ".htm") or report.resolve() in (
-        Path(file).resolve() for file in files
-    ):
-        raise ValueError(f"--report needs a file of its own that ends in .html, got {report}.")
-
-
-def _tables(files: tuple[str, ...], reading: "ReadOptions") -> list["Table"]:
+def _inputs(files: tuple[str, ...], reading: "ReadOptions") -> tuple[dict[str, Any], "Table"]:
+    """The models by name, and the data. A model that is no file may spell a law."""
+    from divcheck.checking.ranking import require_rivals
     from divcheck.io import read_tables
+    from divcheck.laws import parse_law
 
-    if len(files) == 1:
-        raise ValueError("check needs two files, MODEL and DATA, or none for the example.")
-    return read_tables(files, reading) if files else _example()
+    if not files:
+        model, data = _example()
+        return {model.source: model}, data
+    *names, last = files
+    if not names:
+        raise ValueError("check needs a MODEL and DATA, or nothing for the example.")
+    if len(names) > 1:
+        require_rivals(names)
+    laws = {name: parse_law(name) for name in names if _spells_a_law(name)}
+    *tables, data = read_tables([*(name for name in names if name not in laws), last], reading)
+    found = iter(tables)
+    models = [laws.get(name) or next(found) for name in names]
+    return {getattr(m, "source", name): m for name, m in zip(names, models, strict=True)}, data
+
+
+def _spells_a_law(text: str) -> bool:
+    """A missing file has a folder or a suffix before any colon, as in C:/m.csv or model.csv."""
+    is_family = re.match(r"(scipy\.\w+|[a-z][\w-]+) *($|[:(*])", text, re.IGNORECASE)
+    return bool(is_family) and not os.path.exists(text)
+
+
+def _levels(text: str) -> list[float]:
+    parts = [part.strip() for part in text.split(",")]
+    return [float(f"{p[:-1]}e-2" if p.endswith("%") else p) for p in parts]
 
 
 @click.command("check")
 @click.argument("files", nargs=-1, type=TABLE, metavar="[MODEL... DATA]")
-@click.option("--report", type=click.Path(dir_okay=False, path_type=Path), help="Write a web page.")
+@output_option("--report", kind="page", help="Write a web page.")
+@click.option("--details", is_flag=True, help="Add brackets, rules, bias and what to train with.")
+@click.option("--levels", type=_levels, metavar="A,B", help="Quantiles, such as 0.99,99.5%.")
+@click.option(
+    "--combine",
+    multiple=True,
+    metavar="[NAME=]SUM",
+    help="Also check a weighted sum of columns: total=a+b, 0.6*a+0.4*b, 1,1 or sum.",
+)
 @click.option(
     "--fail-on",
     type=click.Choice(["reject", "infinite", "any"]),
@@ -66,11 +89,11 @@ def _tables(files: tuple[str, ...], reading: "ReadOptions") -> list["Table"]:
 @click.option(
     "--time-series/--independent",
     default=None,
-    help="Permute blocks, or single rows.  [default: blocks if dated and dependent]",
+    help="Read the rows as a series, or not.  [default: if dated and dependent]",
 )
 @click.option("--counts", is_flag=True, help="The weights count repeated rows.")
-@click.option("--permutations", type=int, help="The most to run.  [default: 999 or 199, by size]")
-@click.option("--max-rows", type=int, help="Subsample above this.  [default: by dimension]")
+@click.option("--permutations", type=int, help="Reshuffles of the rows.  [default: 999]")
+@click.option("--max-rows", type=int, help="Rows for the divergence.  [default: by dimension]")
 @click.option("--jobs", type=int, help="Threads.  [default: all cores]")
 @seed_option
 @json_option
@@ -78,7 +101,9 @@ def _tables(files: tuple[str, ...], reading: "ReadOptions") -> list["Table"]:
 @reading_options
 def command(
     files: tuple[str, ...],
-    report: Path | None,
+    report: str | None,
+    details: bool,
+    combine: tuple[str, ...],
     fail_on: tuple[str, ...],
     model_tail: str | None,
     data_tail: str | None,
@@ -86,35 +111,30 @@ def command(
     reading: "ReadOptions",
     **options: Any,
 ) -> int:
-    """Compare samples from a MODEL with DATA.
+    """Say whether a MODEL matches DATA, what is wrong, and by how much.
 
-    With several models, rank them; the data come last. With no files, run a built-in example.
+    A model is a file of its samples, or a law such as scipy.genpareto:c=0.5,scale=2. With several
+    models, rank them; the data come last. With no files, run a built-in example.
     """
-    if report is not None:
-        _refuse_bad_report(report, files)
-    *tables, last = _tables(files, reading)
+    from divcheck.checking.check import check_sides, sides_of
+    from divcheck.checking.options import CheckOptions
+    from divcheck.checking.ranking import rank_sides
 
-    from divcheck.checking.check import check_sources
-    from divcheck.checking.ranking import rank_sources
-    from divcheck.checking.settings import CheckOptions
-    from divcheck.checking.sources import prepare
-
-    settings = CheckOptions(**options)
-    if settings.counts and reading.weights is None:
-        raise ValueError("--counts needs --weights NAME, the column that holds the counts.")
-    models = [prepare(table, settings, tail=model_tail) for table in tables]
-    data = prepare(last, settings, tail=data_tail)
+    settings = CheckOptions(combine=list(combine) or None, **options)
+    given, table = _inputs(files, reading)
+    tails = dict.fromkeys(given, model_tail), data_tail
+    models, data = sides_of(given, table, settings, tails=tails)
     result: Check | Ranking
     if len(models) == 1:
-        result = check_sources(models[0], data, settings)
+        result = check_sides(models[0], data, settings)
         checks = [result]
     else:
-        result = rank_sources(models, data, settings)
+        result = rank_sides(models, data, settings)
         checks = [entry.check for entry in result.entries]
     if as_json:
         echo_json(result.to_dict())
     else:
-        click.echo(str(result))
+        click.echo(result.details() if details else str(result))
     if report is not None:
         from divcheck.report import write_report
 

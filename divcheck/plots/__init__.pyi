@@ -1,4 +1,5 @@
 from . import check as check
+from . import extremes as extremes
 from . import flow as flow
 from . import growth as growth
 from . import hill as hill

@@ -20,22 +20,24 @@ _FULL_COLOUR = 5  # Standard errors.
 
 
 def plot_null(check: Check, values: Array, ax: Axes | None = None) -> Axes:
-    """The statistic over reshuffles, from `check.test.null_values`, and its observed value."""
+    """A `check`'s statistic, beside its `values` from `check.test.null_values`, on `ax`."""
     ax = axes(ax)
     observed = check.test.statistic
+    end = 3 * values.max() or 1
+    is_far, observed = bool(observed > end), min(observed, end)
     bins = np.linspace(0, 1.05 * max(values.max(), observed) or 1, 61)
-    ax.hist(values, bins.tolist(), color=MUTED, label=f"{len(values)} reshuffles")
-    ax.axvline(observed, color=MODEL, linewidth=2, label="these samples")
+    ax.hist(values, bins.tolist(), color=MUTED, label=f"{len(values)} by chance")
+    ax.axvline(
+        observed, color=MODEL, linewidth=2, label="these samples" + ", off the chart" * is_far
+    )
     ax.yaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.set(xlabel="divergence, larger direction", ylabel="count", xlim=(0, bins[-1]))
+    ax.set(xlabel="strongest evidence in any view", ylabel="count", xlim=(0, bins[-1]))
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
     return ax
 
 
 def _mapped_columns(check: Check) -> list[int]:
-    """The columns that bound the clearest misses, and then the first ones."""
-    named = [k for region in check.misses for k in region.columns]
-    return sorted(list(dict.fromkeys([*named, *range(len(check.y.columns))]))[:2])
+    return sorted([k for k in check.focus if k < check.pair.d][:2])
 
 
 def _cells(masses: Masses, column: int) -> tuple[Array, list[str]]:
@@ -60,9 +62,9 @@ def _excess(masses: Masses, cells: Array, count: int) -> Array:
 
 
 def plot_misses(check: Check, ax: Axes | None = None) -> Axes:
-    """Where the model has too much and too little mass, in cells that narrow in the tails."""
+    """Where a `check`'s model has too much and too little mass, in narrowing cells, on `ax`."""
     ax = axes(ax)
-    masses = Masses.pool(check.x.points, check.x.masses, check.y.points, check.y.masses)
+    masses = check.masses
     columns = _mapped_columns(check)
     across, labels = _cells(masses, columns[0])
     _label_edges(ax.xaxis, labels, check.y.columns[columns[0]])
@@ -88,7 +90,7 @@ def plot_misses(check: Check, ax: Axes | None = None) -> Axes:
 
 
 def plot_radii(check: Check, ax: Axes | None = None) -> Axes:
-    """The share of each sample beyond each radius, about one centre and in one scale."""
+    """The share of each sample of a `check` beyond each radius, in one scale, on `ax`."""
     ax = axes(ax)
     for source, label, colour in ((check.x, "model", MODEL), (check.y, "data", DATA)):
         radii = check.scaling.radii(source.points)
@@ -108,7 +110,7 @@ def plot_radii(check: Check, ax: Axes | None = None) -> Axes:
 
 
 def plot_sweeps(sweeps: Mapping[str, Sweep], ax: Axes | None = None) -> Axes:
-    """The value of each labelled direction against L or lambda, above its noise."""
+    """The value in each of the labelled `sweeps` against L or lambda, and its noise, on `ax`."""
     ax = axes(ax)
     for (label, sweep), colour in zip(sweeps.items(), (MODEL, DATA), strict=False):
         ax.plot(sweep.settings, sweep.values, "o-", color=colour, label=label)

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 import divcheck as dc
-from divcheck.core.threads import in_threads
 
 
 def check(x, y, max_rows=None):
@@ -10,7 +9,7 @@ def check(x, y, max_rows=None):
 
 
 def words(result):
-    return " ".join(str(result).split())
+    return " ".join(result.details().split())
 
 
 def isotropic(n, seed):
@@ -44,13 +43,6 @@ def test_regions_part_tied_values_that_are_not_round(values):
     assert shares == [(0.2, 0.8), (0.8, 0.2)]
 
 
-def test_a_row_that_sets_the_value_alone_is_named():
-    x, y = np.random.default_rng(0).normal(size=(2, 200))
-    assert "comes from row" not in words(check(x + 2, y))
-    x[41] = 1e9
-    assert "comes from row 42 of the model alone" in words(check(x, y))
-
-
 def test_no_clipping_is_claimed_when_no_row_moved():
     result = check(np.repeat([0, 1], [295, 5]), np.repeat([0, 1], [200, 100]))
     assert result.forward.clipped_share == 0
@@ -62,23 +54,35 @@ def test_two_constant_samples_get_a_report(tmp_path):
     assert "No difference" in (tmp_path / "out.html").read_text(encoding="utf-8")
 
 
-def test_tasks_are_queued_only_a_few_ahead():
-    results = in_threads(lambda k: k, 10**6, 2, "", False)
-    assert [next(results) for _ in range(40)] == list(range(40))
-    assert len(results.gi_frame.f_locals["waiting"]) <= 16
-    results.close()
-
-
 def test_an_envelope_is_named_in_words():
     envelope = dc.MMDMoreau(kernel=dc.kernels.Gaussian(np.pi), lam=0.5)
     assert envelope.label == ("MMD envelope, Tsallis(alpha=2), Gaussian(s=3.1416), λ = 0.5")
 
 
-def test_models_beyond_the_clipping_radius_of_the_data_stay_in_order():
-    x, y = np.random.default_rng(0).normal(size=(2, 100))
-    ranking = dc.rank({str(shift): x + shift for shift in (1000, 10, 100)}, y, permutations=19)
-    assert [(entry.name, entry.ties) for entry in ranking.entries] == [
-        ("10", ()),
-        ("100", ()),
-        ("1000", ()),
-    ]
+@pytest.mark.parametrize("seed", range(6))
+def test_one_stray_row_is_named_and_does_not_set_the_noise_floor(seed):
+    x, y = np.random.default_rng(0).normal(size=(2, 195))
+    clean = dc.check(x, y, rng=seed)
+    assert "comes from" not in str(clean)
+    x[41] = 1e9
+    result = dc.check(x, y, rng=seed)
+    assert "comes from index 41 of the model alone" in str(result)
+    assert result.forward.noise_floor < 3 * clean.forward.noise_floor
+
+
+@pytest.mark.parametrize("d", [1, 3])
+@pytest.mark.parametrize("series", [False, True])
+@pytest.mark.parametrize("kind", ["huge", "tiny", "binary", "constant column", "few rows"])
+def test_awkward_values_get_a_verdict_without_warnings(kind, series, d):
+    rng = np.random.default_rng(0)
+    x, y = rng.standard_t(3, (2, 20 if kind == "few rows" else 200, d))
+    x += 5
+    if kind in ("huge", "tiny"):
+        x, y = (z * (1e300 if kind == "huge" else 1e-300) for z in (x, y))
+    if kind == "binary":
+        x, y = (1.0 * (z > 1) for z in (x, y))
+    if kind == "constant column":
+        x, y = (np.c_[z, np.ones(len(z))] for z in (x, y))
+    result = dc.check(x, y, time_series=series, permutations=99)
+    assert result.rejected
+    assert "nan" not in str(result)

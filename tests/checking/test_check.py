@@ -7,8 +7,6 @@ import pytest
 
 import divcheck as dc
 from divcheck.checking.diagnostics import drivers, sweep
-from divcheck.checking.regions import Masses, tail_region
-from divcheck.core.robust import fit_scaling
 
 
 def check(x, y, *args, **options):
@@ -17,15 +15,6 @@ def check(x, y, *args, **options):
 
 def student(nu, n, seed, d=1):
     return dc.laws.StudentT(d=d, nu=nu).sample(n, rng=seed)
-
-
-def dated(values):
-    return pd.DataFrame({"date": pd.date_range("2000-01-03", periods=len(values)), "r": values})
-
-
-def volatile(n, seed):
-    rng = np.random.default_rng(seed)
-    return np.repeat(rng.lognormal(0, 1, n // 50), 50) * rng.normal(size=n)
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +42,7 @@ def test_advice_sees_the_light_tail_and_stays_finite(light):
 def test_summary_fits_a_screen_and_leads_with_the_conclusion(light):
     lines = str(light).splitlines()
     assert lines[0].startswith("The model does not match the data")
-    assert len(lines) <= 32
+    assert len(lines) <= 24
     assert max(map(len, lines)) <= 100
 
 
@@ -120,16 +109,6 @@ def test_wrong_dependence_is_located_in_two_columns():
     assert check(x, y).misses[0].columns == (0, 1)
 
 
-@pytest.mark.parametrize("n", [200, 5000])
-def test_a_shift_is_blamed_on_the_tail_no_more_often_than_the_level(n):
-    blamed = 0
-    for seed in range(100):
-        x, y = student(3, n, seed) + 2, student(3, 1000, 100 + seed)
-        masses = Masses.pool(x, np.full(n, 1 / n), y, np.full(1000, 1e-3))
-        blamed += tail_region(masses, fit_scaling(masses.points), "x", 0.05) is not None
-    assert blamed <= 5
-
-
 def test_a_wrong_radius_law_is_located_in_a_ring():
     x, y = np.random.default_rng(0).normal(size=(2, 300, 10))
     assert "radius" in check(x, 1.3 * y).misses[0].where
@@ -170,34 +149,15 @@ def test_counts_equal_repeated_rows():
 
 def test_importance_weights_turn_a_wrong_sample_into_a_right_one():
     rng = np.random.default_rng(0)
-    x, y = rng.normal(0, 2, 2000), rng.normal(0, 1, 1000)
-    assert check(x, y).rejected
-    assert not check(x, y, x_weights=np.exp(x**2 / 8 - x**2 / 2)).rejected
-
-
-def test_dated_dependent_rows_are_permuted_in_blocks_whatever_the_row_order():
-    x, y = dated(volatile(1000, 0)), dated(volatile(1000, 1))
-    result = check(x, y.sample(frac=1, random_state=0))
-    assert result.test.block_length == 1000 // 6
-    assert result.p_value == check(x, y).p_value
-    assert "blocks of 166" in " ".join(str(result).split())
-
-
-def test_blocks_keep_the_level_where_single_rows_do_not():
-    pairs = [(dated(volatile(1000, k)), dated(volatile(1000, 50 + k))) for k in range(12)]
-    assert sum(check(*pair, permutations=19).rejected for pair in pairs) <= 2
-    assert sum(check(*pair, permutations=19, time_series=False).rejected for pair in pairs) >= 5
-
-
-def test_a_sorted_file_without_dates_is_not_taken_for_a_series():
-    x, y = np.sort(np.random.default_rng(0).pareto(2, (2, 400)))
-    assert check(x, y).test.block_length == 1
+    pairs = list(zip(rng.normal(0, 2, (20, 2000)), rng.normal(0, 1, (20, 1000)), strict=True))
+    assert all(check(x, y).rejected for x, y in pairs)
+    assert sum(check(x, y, x_weights=np.exp(x**2 / 8 - x**2 / 2)).rejected for x, y in pairs) <= 3
 
 
 def test_subsampling_is_said():
     result = check(student(3, 500, 0), student(3, 90, 1), max_rows=100)
-    assert result.test.sizes == (100, 90)
-    assert "subsample of 100 and 90 rows" in " ".join(str(result).split())
+    assert result.test.sizes == (500, 90)
+    assert "The values use 100 and 90 rows" in result.details()
 
 
 def test_the_top_driver_is_the_far_row_and_its_effect_is_its_removal():
@@ -212,7 +172,7 @@ def test_the_top_driver_is_the_far_row_and_its_effect_is_its_removal():
 
 
 def test_sweep_passes_through_the_value_and_rises_with_l(light):
-    found = sweep(light.forward, light.settings)
+    found = sweep(light.forward)
     assert found.values[2] == pytest.approx(light.estimate.value, rel=0.01)
     assert (np.diff(found.values) > 0).all()
 
@@ -224,6 +184,9 @@ def test_sweep_passes_through_the_value_and_rises_with_l(light):
         ({"permutations": 5}, "permutations must be a whole number, at least 19"),
         ({"max_rows": 3}, "max_rows"),
         ({"jobs": 0}, "jobs"),
+        ({"counts": True}, "needs the counts"),
+        ({"levels": [99]}, "levels must be between 0 and 1"),
+        ({"combine": "a+b"}, "cannot read"),
         ({"rng": -1}, "rng"),
         ({"divergence": "w1"}, "divergence"),
         ({"x_tail": "fat"}, "tail"),
@@ -238,34 +201,8 @@ def test_bad_options_are_named(options, message):
         check(student(3, 50, 0), student(3, 50, 1), **options)
 
 
-def test_ranking_orders_the_models_and_marks_twins():
-    models = {
-        "normal": np.random.default_rng(0).normal(size=900),
-        "twin a": student(1.5, 900, 1),
-        "twin b": student(1.5, 5000, 2),
-    }
-    ranking = dc.rank(models, student(1.5, 900, 3), permutations=39)
-    first, second, last = ranking.entries
-    assert (last.name, last.ties, last.check.rejected) == ("normal", (), True)
-    assert (first.ties, second.ties) == ((second.name,), (first.name,))
-    assert ranking.rows == (900, 900)
-
-
-def test_models_that_miss_equally_on_opposite_sides_tie():
-    y = student(3, 400, 0)
-    models = {"left": student(3, 400, 1) - 1, "right": student(3, 400, 2) + 1}
-    assert dc.rank(models, y, permutations=19).entries[0].ties
-
-
-def test_a_wild_rival_neither_moves_a_score_nor_hides_in_its_own_noise():
-    y, good = student(0.8, 1000, 0), student(0.8, 1000, 1)
-    rivals = student(5, 1000, 2), student(0.3, 1000, 3)
-    best = [dc.rank({"good": good, "bad": x}, y, permutations=19).entries[0] for x in rivals]
-    assert [(entry.name, entry.ties) for entry in best] == [("good", ())] * 2
-    assert best[0].score == best[1].score
-
-
 def test_an_infinite_verdict_on_data_that_may_be_lognormal_says_so():
-    x, y = np.random.default_rng(0).lognormal(0, [[0.3], [3]], (2, 500))
+    x, y = np.random.default_rng(0).lognormal(0, [[0.3], [4]], (2, 500))
     result = check(x, y, dc.W2Proximal(2), x_tail="gaussian")
-    assert result.reverse.verdict.status != "infinite" or "were the data lognormal" in str(result)
+    assert result.reverse.verdict.status == "infinite"
+    assert "were the data lognormal" in " ".join(result.details().split())

@@ -1,7 +1,9 @@
 import base64
+import hashlib
 import json
 import re
 from html.parser import HTMLParser
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -67,7 +69,7 @@ def test_date_and_text_columns_are_left_out_and_named(run, write):
 def test_fail_on(run, files, model, options, status):
     outcome = run("check", files[model], files[2], *options, *QUICK)
     assert outcome.status == status
-    assert "Train with" in outcome.out
+    assert "divergence: model ‖ data" in outcome.out
 
 
 def test_several_models_are_ranked(run, files):
@@ -142,7 +144,8 @@ def test_the_report_stands_alone_and_keeps_names_as_text(run, write, tmp_path, d
     assert "script" not in page.tags
     assert columns[0] in page.text
     assert "<i>model.csv" in page.text
-    assert len(page.sources) == 7
+    assert len(page.sources) >= 8
+    assert hashlib.sha256(y.read_bytes()).hexdigest() in page.text
     images = [re.fullmatch(r"data:image/svg\+xml;base64,(.*)", url)[1] for url in page.sources]
     drawn = [ElementTree.fromstring(base64.b64decode(image)).itertext() for image in images]
     assert any(columns[0] in "".join(texts) for texts in drawn)
@@ -158,3 +161,52 @@ def test_counts_without_a_column_of_counts_is_refused(run, files):
     status, _, err = run("check", files[0], files[2], "--counts")
     assert status == 2
     assert "--weights" in err
+
+
+def test_rule_codes_and_advice_wait_for_the_details(run, files):
+    brief, full = (run("check", files[0], files[2], *more).out for more in ((), ["--details"]))
+    assert len(brief.splitlines()) <= 24
+    for words in ("Train with", "solver bracket", "[T"):
+        assert (words in brief, words in full) == (False, True)
+
+
+def test_a_law_is_checked_and_ranked_beside_files(run, files):
+    alone = json.loads(run("check", "scipy.t:df=0.6", files[2], "--json").out)
+    assert (alone["rejected"], alone["tails"]["x"]["index"]) == (False, 0.6)
+    ranked = json.loads(run("check", files[0], "student-t:nu=0.6", files[2], "--json").out)
+    assert [model["name"] for model in ranked["ranking"]] == ["student-t:nu=0.6", str(files[0])]
+
+
+@pytest.mark.parametrize(
+    ("model", "cause"), [("absent.csv", "No such file"), ("gauss", "families")]
+)
+def test_a_model_that_is_neither_a_file_nor_a_law(run, files, model, cause):
+    status, _, err = run("check", model, files[2])
+    assert (status, cause in err) == (2, True)
+
+
+def test_levels_and_a_total(run, write):
+    x, y = np.random.default_rng(0).lognormal(size=(2, 400, 2))
+    paths = write("x.csv", x, ["paid-in", "b"]), write("y.csv", y, ["paid-in", "b"])
+    options = "--levels", "0.9,97.5%", "--combine", "net = paid-in - 0.5*b", "--json"
+    rows = [
+        q
+        for q in json.loads(run("check", *paths, *options).out)["quantiles"]
+        if q["column"] == "net"
+    ]
+    assert [row["level"] for row in rows] == [0.9, 0.975]
+    expected = np.quantile(y @ [1, -0.5], [0.9, 0.975], method="inverted_cdf")
+    assert [row["data"] for row in rows] == pytest.approx(expected)
+
+
+def test_a_driving_row_is_named_by_its_line_in_the_file(run, write):
+    x, y = np.random.default_rng(0).normal(size=(2, 100))
+    y[[3, 7]], y[50] = np.nan, 1e9
+    data = write("y.csv", {"v": y, "note": "a"})
+    assert (
+        "line 52 of the data" in run("check", write("x.csv", {"v": x}), data, "--drop-bad-rows").out
+    )
+
+
+def test_the_readme_shows_the_real_screen(run):
+    assert run("check").out in (Path(__file__).parents[2] / "README.md").read_text("utf-8")

@@ -1,0 +1,122 @@
+"""Run the test, and tell the clues that stand alone from those that another fault explains."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from divcheck.checking.law_rows import on_line
+from divcheck.checking.options import CheckOptions
+from divcheck.checking.pair import Pair
+from divcheck.checking.serial import WAVES
+from divcheck.checking.views.cells import hard_edges, normal_scores
+from divcheck.checking.views.deals import Deals
+from divcheck.checking.views.evidence import Clue, Look, PermutationTest, weigh
+from divcheck.checking.views.farthest import farthest_looks
+from divcheck.checking.views.independent import Views
+from divcheck.checking.views.series import SeriesViews
+from divcheck.core.robust import quantile, spread
+from divcheck.core.samples import Array
+
+# Beyond both limits, more rows of the larger sample would cost time and add under 2% of precision.
+_LOPSIDED, _MANY_ROWS = 50, 200_000
+_CLEAR = 3.0  # The deviate that a tail must keep once both bodies are aligned.
+
+
+class Tested(NamedTuple):
+    """`standing` keeps the clues that remain once the faults of simpler views are taken out."""
+
+    test: PermutationTest
+    standing: Callable[[Sequence[Clue]], list[Clue]]
+
+
+@dataclass(frozen=True, eq=False)
+class _SecondLook:
+    views: Views
+    test: PermutationTest
+    level: float
+
+    def _each_sample(self, change: Callable[[Array], Array], values: Array) -> Array:
+        changed, is_data = np.empty(values.shape), self.views.deals.is_data
+        changed[is_data], changed[~is_data] = change(values[is_data]), change(values[~is_data])
+        return changed
+
+    def _tails(self, column: int) -> list[Clue]:
+        def aligned(values: Array) -> Array:
+            some = slice(None, None, len(values) // 100_000 + 1)
+            offsets = values / 2 - quantile(values[some], None, 0.5) / 2
+            with np.errstate(over="ignore"):
+                return np.asarray(offsets / spread(offsets[some], level=0.6)).clip(-1e300, 1e300)
+
+        values = self._each_sample(aligned, self.views.deals.points[:, column])
+        found = [clue for clue, _ in self.views.of_column(values, column).looks]
+        return [clue for clue in found if clue.view == "tail" and abs(clue.z) >= _CLEAR]
+
+    @cached_property
+    def _own_scores(self) -> Array:
+        points = self.views.deals.points[:, : self.views.d]
+        return self._each_sample(normal_scores, points).astype(np.float32)
+
+    def standing(self, clues: Sequence[Clue]) -> list[Clue]:
+        single = {clue.columns[0] for clue in clues if clue.family == "tail"}
+        tails = {(c.columns, c.side, c.z > 0) for column in single for c in self._tails(column)}
+        wrong = {k for clue in clues if clue.view in ("body", "tail") for k in clue.columns}
+        doubted = [c for c in clues if c.view == "dependence" and wrong & set(c.columns)]
+        kept = set()
+        if doubted:
+            everything = any(len(clue.columns) > 2 for clue in doubted)
+            pairs = {c.columns for c in (self.test.clues if everything else doubted)}
+            chosen = sorted((p[0], p[1]) for p in pairs if len(p) == 2)
+            again = (clue for clue, _ in self.views.of_pairs(self._own_scores, chosen))
+            kept = {
+                (clue.columns, clue.family)
+                for clue in again
+                if self.test.adjusted_p(clue) <= self.level
+            }
+        has_body = any(clue.view == "body" for clue in clues)
+
+        def stands(clue: Clue) -> bool:
+            if clue.family == "tail" and clue.view == "tail":
+                return (clue.columns, clue.side, clue.z > 0) in tails
+            if clue.family == "tails":
+                return not has_body
+            is_doubted = clue.view == "dependence" and wrong & set(clue.columns)
+            return not is_doubted or (clue.columns, clue.family) in kept
+
+        return [clue for clue in clues if stands(clue)]
+
+
+def _of_series(clues: Sequence[Clue]) -> list[Clue]:
+    """Its shapes and pairs are free of location and scale from the start."""
+    return [clue for clue in clues if clue.kind != "reach"]
+
+
+def _farthest(pair: Pair, y: Array, count: int, rng: np.random.Generator) -> list[Look]:
+    if (law := on_line(pair.x.law)) is None:
+        return []
+    edges = hard_edges(np.sort(np.r_[pair.x.points[:, 0], y[:, 0]]))
+    return list(farthest_looks(law, y[:, 0], pair.resolutions[0], edges, count, rng))
+
+
+def run_test(pair: Pair, options: CheckOptions) -> Tested:
+    """Test whether model and data share one law."""
+    rng, count = np.random.default_rng([options.seed, 1]), options.deals
+    sides = [side.unweighted(rng) for side in (pair.x, pair.y)]
+    fewer = min(len(side.points) for side in sides)
+    is_series = bool(options.time_series) or any(side.dependent for side in sides)
+    if pair.d > 1 or is_series:
+        sides = [side.at_most(max(_LOPSIDED * fewer, _MANY_ROWS), rng) for side in sides]
+    x, y = (side.points for side in sides)
+    sizes = len(x), len(y)
+    if is_series:
+        dependent = sides[0].dependent, sides[1].dependent or bool(options.time_series)
+        looks = SeriesViews(x, y, pair.d, dependent, SeriesViews.draws(count, rng)).all()
+        rows = min(size for size, flag in zip(sizes, dependent, strict=True) if flag)
+        farthest = _farthest(pair, y, count, rng)
+        return Tested(weigh(chain(looks, farthest), count, sizes, rows // WAVES), _of_series)
+    views = Views(Deals.pool(x, y, count, rng), pair.d, options.seed, options.jobs)
+    test = weigh(chain(views.all(), _farthest(pair, y, count, rng)), count, sizes)
+    return Tested(test, _SecondLook(views, test, options.level).standing)

@@ -1,0 +1,1 @@
+"""One test of model = data, which looks at the rows in several views."""
