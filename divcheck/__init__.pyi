@@ -6,11 +6,14 @@ from . import plots as plots
 from . import tails as tails
 from . import testing as testing
 from .checking.check import check as check
+from .checking.findings import Finding as Finding
+from .checking.quantiles import Quantile as Quantile
 from .checking.ranking import Ranking as Ranking
 from .checking.ranking import rank as rank
 from .checking.result import Check as Check
 from .convergence.result import RateStudy as RateStudy
 from .convergence.study import rate_study as rate_study
+from .convergence.tables import fit_rates as fit_rates
 from .core.bracket import Bracket as Bracket
 from .core.bracket import ConvergenceError as ConvergenceError
 from .divergences import AlphaDivergence as AlphaDivergence

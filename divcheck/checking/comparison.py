@@ -62,6 +62,8 @@ class Comparison:
         def of(side: Side, compared: Side) -> TailIndex:
             if self.pair.d == 1 and k == 0:
                 return known_index(side.declared and side.tail) or side.index
+            if k < len(side.index.columns) and (own := side.index.columns[k]):
+                return own
             return index_of((side if k < self.pair.d else compared).points[:, [k]], side.weights)
 
         if k not in self._indices:

@@ -4,17 +4,12 @@ import numpy as np
 from scipy.special import logit
 
 from divcheck.core.samples import Array
-from divcheck.laws import Law, LineLaw
+from divcheck.laws import Law, LineLaw, on_line
 
 _TIMES = 50  # As many rows as the data have,
 _VALUES = 1_000_000  # or this many values if that is fewer, but at least four times.
 _KNOTS = 257
 _SLACK = 0.02  # An interpolated row may be off by this share of the data's standard error.
-
-
-def on_line(law: Law | None) -> LineLaw | None:
-    """The law itself, if it has exact quantiles."""
-    return law if isinstance(law, LineLaw) and law.d == 1 else None
 
 
 def exact_quantiles(law: LineLaw, levels: Array) -> Array:
@@ -50,6 +45,6 @@ def _even_rows(law: LineLaw, count: int, data_rows: int) -> Array:
 
 def rows_of(law: Law, data_rows: int, rng: np.random.Generator) -> Array:
     count = min(_TIMES * data_rows, max(_VALUES // law.d, min(4 * data_rows, 4 * _VALUES)))
-    if (line := on_line(law)) is None:
+    if not on_line(law):
         return law.sample(count, rng)
-    return rng.permutation(_even_rows(line, count, data_rows))[:, None]
+    return rng.permutation(_even_rows(law, count, data_rows))[:, None]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from divcheck.core.arguments import real, whole
+from divcheck.core.threads import worker_count
 from divcheck.divergences import Regularised
 from divcheck.tail_estimation.index import MIN_POINTS
 
@@ -46,8 +47,7 @@ class CheckOptions:
             whole(self.permutations, "permutations", least=math.ceil(1 / level) - 1)
         if self.max_rows is not None:
             whole(self.max_rows, "max_rows", least=MIN_POINTS)
-        if self.jobs is not None:
-            whole(self.jobs, "jobs")
+        worker_count(self.jobs)
 
     def estimate_rows(self, d: int) -> int:
         """The most rows a side that the divergence is solved on."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import bdtrik, roots_legendre
 
-from divcheck.checking.law_rows import exact_quantiles, on_line
+from divcheck.checking.law_rows import exact_quantiles
 from divcheck.checking.pair import Ordered, Pair
 from divcheck.checking.resolution import Resolution
 from divcheck.checking.serial import clustering, widening
@@ -109,7 +109,7 @@ def _has_mean(index: TailIndex, level: float) -> bool:
 def column_quantiles(
     pair: Pair, k: int, levels: list[float], indices: tuple[TailIndex, TailIndex]
 ) -> list[Quantile]:
-    (x, y), law, found = pair.ordered(k), on_line(pair.x.law) if k == 0 else None, []
+    (x, y), law, found = pair.ordered(k), pair.x.line_law if k == 0 else None, []
     resolution, rows = pair.resolutions[k], len(pair.y.points)
     for level in levels:
         is_right, has_means = level >= 0.5, [_has_mean(index, level) for index in indices]

@@ -77,8 +77,7 @@ def _scores(check: Check) -> tuple[float, Array]:
         penalties.append((on_all(first) + on_all(second)) / 2 - whole)
         scorer = Scorer(data.part(half(y_labels, theirs)), yardstick)
         rescored.append(scorer(model.part() if x.law else first))
-    is_even = x.law is not None and pair.d == 1
-    return whole - (0 if is_even else float(np.mean(penalties))), np.array(rescored)
+    return whole - (0 if x.line_law else float(np.mean(penalties))), np.array(rescored)
 
 
 def _within_noise(scores: Array, rescored: Array, freedom: int, level: float) -> Any:

@@ -17,20 +17,20 @@ from divcheck.checking.views.deals import Rows
 from divcheck.core.robust import Scaling, fit_scaling
 from divcheck.core.samples import Array, as_weights
 from divcheck.core.spelling import option
-from divcheck.laws import Law
+from divcheck.laws import Law, LineLaw, on_line
 from divcheck.table import Table
 from divcheck.tail_estimation.index import MIN_POINTS, TailIndex, tail_index
+from divcheck.tail_estimation.result import NO_TAIL
 
 MAX_COUNTED_ROWS = 20_000_000
 _DEPENDENT = 3.0  # Independent rows pass this in about one file of a hundred.
 _PLAINLY_DEPENDENT = 5.0
-_NO_TAIL = TailIndex(index=math.inf, low=math.inf, high=math.inf)
 
 
 def index_of(points: Array, weights: Array | None) -> TailIndex:
     if (points == points[0]).all():  # A collapsed model is a result, not an error.
-        return _NO_TAIL
-    return tail_index(points, weights)
+        return NO_TAIL
+    return tail_index(points, weights, missing=())
 
 
 def known_index(tail: tails.Tail | None) -> TailIndex | None:
@@ -38,8 +38,10 @@ def known_index(tail: tails.Tail | None) -> TailIndex | None:
     match tail:
         case tails.Power(index) | tails.Cone(index):
             return TailIndex(index=float(index), low=float(index), high=float(index))
-        case tails.Lognormal() | tails.Light() | tails.Bounded():
-            return _NO_TAIL
+        case tails.Lognormal() | tails.Light() | tails.Steep() | tails.Bounded():
+            return NO_TAIL
+        case tails.Survival(low, high) | tails.Estimated(low, high) if low > 0:
+            return TailIndex(index=float(low + high) / 2, low=float(low), high=float(high))
         case tails.Sides(left, right) if (a := known_index(left)) and (b := known_index(right)):
             return replace(min(a, b, key=lambda each: each.index), left=a, right=b)
     return None
@@ -67,6 +69,11 @@ class Side:
     @property
     def masses(self) -> Array:
         return as_weights(self.weights, len(self.points), "weights")
+
+    @property
+    def line_law(self) -> LineLaw | None:
+        """The law, if it has exact quantiles."""
+        return self.law if self.law is not None and on_line(self.law) else None
 
     @property
     def constant(self) -> bool:

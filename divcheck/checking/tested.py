@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from divcheck.checking.law_rows import on_line
 from divcheck.checking.options import CheckOptions
 from divcheck.checking.pair import Pair
 from divcheck.checking.serial import WAVES
@@ -95,7 +94,7 @@ def _of_series(clues: Sequence[Clue]) -> list[Clue]:
 
 
 def _farthest(pair: Pair, y: Array, count: int, rng: np.random.Generator) -> list[Look]:
-    if (law := on_line(pair.x.law)) is None:
+    if (law := pair.x.line_law) is None:
         return []
     edges = hard_edges(np.sort(np.r_[pair.x.points[:, 0], y[:, 0]]))
     return list(farthest_looks(law, y[:, 0], pair.resolutions[0], edges, count, rng))

@@ -55,9 +55,9 @@ def _inputs(files: tuple[str, ...], reading: "ReadOptions") -> tuple[dict[str, A
 
 
 def _spells_a_law(text: str) -> bool:
-    """A missing file has a folder or a suffix before any colon, as in C:/m.csv or model.csv."""
-    is_family = re.match(r"(scipy\.\w+|[a-z][\w-]+) *($|[:(*])", text, re.IGNORECASE)
-    return bool(is_family) and not os.path.exists(text)
+    """What has a suffix or a folder is a file, even a missing one. 3/2 is no folder."""
+    is_path = re.search(r"^-$|(?<!scipy)\.[a-z]\w*$|[/\\]\D", text, re.IGNORECASE)
+    return not (is_path or os.path.exists(text))
 
 
 def _levels(text: str) -> list[float]:
