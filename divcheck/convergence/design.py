@@ -72,7 +72,7 @@ class Design:
         """A few numbers that tell a sampler from another of its name; none if it ignores `rng`."""
         laws = [source for source in self.sources if not isinstance(source, Rows)]
         once, again = (
-            [float(x) for law in laws for x in law.sample(8, np.random.default_rng(0)).flat[:8]]
+            [float(x) for law in laws for x in law.sample(64, np.random.default_rng(0)).sum(axis=1)]
             for _ in range(2)
         )
         return once if once == again and np.isfinite(once).all() else []
@@ -154,8 +154,12 @@ def plan(
     estimators: Estimators | None,
     rtol: float,
     seed: int,
+    width: float | None,
 ) -> Design:
-    """Check the arguments of `rate_study`, and fill in its defaults."""
+    """Check the arguments of `rate_study`, and fill in its defaults.
+
+    A median kernel width is replaced by `width`, if a stored study has already fixed it.
+    """
     if not isinstance(divergence, Divergence):
         raise ValueError(f"Expected a divergence such as dc.W1Proximal(), got {divergence!r}.")
     if vary not in VARIED:
@@ -181,5 +185,8 @@ def plan(
         seed=seed,
     )
     _require_within(design, available)
-    divergence = _with_one_width(design, available)
+    if width is None:
+        divergence = _with_one_width(design, available)
+    else:
+        divergence = divergence.fitted([0, width])
     return replace(design, divergence=divergence, estimators=as_estimators(estimators, divergence))

@@ -10,7 +10,7 @@ import numpy as np
 from divcheck import tails
 from divcheck.core.robust import radii, spread
 from divcheck.core.samples import Array, as_weights
-from divcheck.laws import Law, as_law, is_law
+from divcheck.laws import Affine, Law, Mapped, Mixture, as_law, is_law
 from divcheck.table import Table, as_tables
 from divcheck.tail_estimation.index import tail_index
 
@@ -88,7 +88,7 @@ def name(source: LawOrRows) -> str:
 
 
 def spanned_dimension(p: LawOrRows, q: LawOrRows) -> int:
-    """The larger dimension of the flats that hold p and q: the rank of their points."""
+    """The larger intrinsic dimension: the rank of the points, or less if a law's parts say so."""
 
     def rank(source: LawOrRows) -> int:
         if isinstance(source, Rows):
@@ -100,7 +100,16 @@ def spanned_dimension(p: LawOrRows, q: LawOrRows) -> int:
         directions = offsets / np.maximum(radii(offsets), 1)[:, None]  # Far points must not rule.
         return int(np.linalg.matrix_rank(directions, tol=1e-9))
 
-    return 1 if p.d == 1 else max(rank(p), rank(q), 1)
+    return 1 if p.d == 1 else max(1, *(min(rank(side), _freedom(side)) for side in (p, q)))
+
+
+def _freedom(source: LawOrRows) -> int:
+    """A Lipschitz image has no more dimensions than its input."""
+    if isinstance(source, Mixture):
+        return max(map(_freedom, source.parts))
+    if isinstance(source, Affine) or (isinstance(source, Mapped) and source.lipschitz):
+        return min(source.d, _freedom(source.parts[0]))
+    return source.d
 
 
 def draw(source: LawOrRows, size: int, rng: np.random.Generator) -> Draw:

@@ -3,6 +3,8 @@
 import json
 import math
 import os
+import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,17 +12,27 @@ import numpy as np
 
 from divcheck.convergence.design import Design, Readings, Task
 from divcheck.convergence.estimators import Reading
-from divcheck.core.arguments import whole
+from divcheck.core.arguments import real, whole
 from divcheck.core.saving import replacing
 
 FORMAT, VERSION = "divcheck rate study", 1
 _EXTENSIBLE = ("sizes", "replicates", "estimators")  # No replicate depends on these.
 _LONGEST_LINE = 10**7
-_DAMAGE = (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError)
+_DAMAGE = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 
 
 def _line(record: dict[str, Any]) -> bytes:
     return json.dumps(record, allow_nan=False).encode() + b"\n"
+
+
+def stored_width(path: Path) -> float | None:
+    """The kernel width that a store's replicates used, if `path` is such a store."""
+    if not path.is_file():
+        return None
+    with path.open("rb") as file, suppress(*_DAMAGE):
+        divergence = json.loads(file.readline(_LONGEST_LINE))["settings"]["divergence"]
+        return real(re.findall(r"width=([-+.\de]+)", divergence)[0], "width", above=0)
+    return None
 
 
 def _require_header(path: Path, line: bytes, design: Design) -> None:

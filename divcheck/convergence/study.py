@@ -93,9 +93,11 @@ def _statistic(asked: str | None, design: Design, problem: Problem) -> tuple[str
     return asked or "mean", []
 
 
-def _proved_rates(problem: Problem, question: tuple[Any, ...], dimension: int) -> list[Rate]:
+def _proved_rates(
+    problem: Problem, question: tuple[Any, ...], d: int, dimension: int
+) -> list[Rate]:
     """The best proved rate, and the paper's."""
-    given: dict[str, Any] = {"d": problem.d}
+    given: dict[str, Any] = {"d": d}
     if dimension != problem.d:  # Only moments matter there, and they are those of the radius.
         spans = (problem.spans[index] for index in (symbols.a, symbols.b))
         question = (question[0], *(tails.Estimated(*map(float, span)) for span in spans))
@@ -208,6 +210,7 @@ def rate_study(
     if jobs is not None and cluster is not None:
         raise ValueError("Give jobs or cluster, not both: a cluster has its own workers.")
     jobs = None if jobs is None else whole(jobs, "jobs")
+    path = None if store is None else Path(store)
     design = plan(
         divergence,
         p,
@@ -219,6 +222,7 @@ def rate_study(
         estimators=estimators,
         rtol=rtol,
         seed=seed_from(rng),
+        width=path and stores.stored_width(path),
     )
     d = design.p.d
     described = (s.tail if isinstance(s, Rows) else s for s in design.sources)
@@ -234,11 +238,11 @@ def rate_study(
     }
     first = next(iter(bounds.values()))
     first(np.array(design.sizes, dtype=float))  # A bad yardstick must fail before the work.
-    rate, paper_rate = _proved_rates(problem, question, dimension)
+    rate, paper_rate = _proved_rates(problem, question, d, dimension)
     truths = _truths(design, truth)
     unknown = any(known.value is None for known in truths.values())
     design = replace(design, changes=unknown or vary != "both")
-    readings = _collect(design, None if store is None else Path(store), jobs, cluster, progress)
+    readings = _collect(design, path, jobs, cluster, progress)
     table = tabulate(design, readings, truths)
     return RateStudy(
         fits={k: fit_table(design, table, k, truths[k], statistic, bounds[k]) for k in truths},

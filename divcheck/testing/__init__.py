@@ -6,6 +6,7 @@ This needs Hypothesis: `pip install hypothesis`.
 from divcheck.testing.checker import CounterExample, check_divergence
 from divcheck.testing.conjectures import refute
 from divcheck.testing.identities import IDENTITIES
+from divcheck.testing.law_strategies import laws
 from divcheck.testing.strategies import (
     Case,
     Measure,
@@ -26,6 +27,7 @@ __all__ = [
     "cases",
     "check_divergence",
     "envelopes",
+    "laws",
     "measures",
     "proximals",
     "refute",

@@ -150,3 +150,14 @@ def test_a_table_without_replicates_gets_no_interval():
     assert "±" not in plot_rates(rates).get_legend().get_texts()[0].get_text()
     with pytest.raises(ValueError, match="columns size and error"):
         fit_rates({"n": [10, 100], "error": [1, 0.1]})
+
+
+def test_a_network_and_an_embedding_have_the_dimension_of_their_input():
+    def curl(z):
+        return np.c_[np.sin(z), np.cos(z), z]
+
+    curled = dc.laws.Mapped(Normal(d=3), curl, lipschitz=2)
+    flat = dc.laws.Affine(Normal(d=3), np.eye(7, 3))
+    for law in (curled, flat):
+        study = small(law, law, estimators="plug-in")
+        assert (study.bound.formula, study.conditions_hold) == ("n^(-1/3)", True)

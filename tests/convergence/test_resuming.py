@@ -275,3 +275,29 @@ def test_any_damage_gives_a_result_or_a_value_error(store, data):
         assert len(study(**SHORT, store=damaged, jobs=1).table) == 12
     except ValueError:
         assert damaged.read_bytes() == b"".join(lines)
+
+
+def test_a_custom_law_resumes_in_a_new_process_unless_it_draws_other_points(tmp_path):
+    call = (
+        "law = dc.laws.Custom(d=2, sample=lambda n, rng: rng.random((n, 2)) * {}, name='square'); "
+        "study = dc.rate_study(dc.W1Proximal(), law, law, [10, 20], {}, store={!r}, "
+        "estimators=dict(mine=lambda x, y: abs(x - y).mean()))"
+    )
+    path = str(tmp_path / "s")
+    subprocess.run(
+        [sys.executable, "-c", "import divcheck as dc; " + call.format(1, 2, path)], check=True
+    )
+    exec(call.format(1, 3, path), {"dc": dc})
+    assert tasks_in(Path(path)) == [(size, k) for size in (10, 20) for k in range(3)]
+    with pytest.raises(ValueError, match="draws other points"):
+        exec(call.format(2, 3, path), {"dc": dc})
+
+
+def test_an_envelopes_store_of_version_1_keeps_its_median_width(tmp_path):
+    path = shutil.copy(Path(__file__).with_name("version-1-envelope.jsonl"), tmp_path)
+    before = Path(path).read_text()
+    laws = dc.laws.Pareto(3), dc.laws.Lognormal()
+    result = dc.rate_study(dc.MMDMoreau(), *laws, [8, 16], 3, store=path)
+    assert f"width={result.design.divergence.kernel.width}" in before
+    assert Path(path).read_text().startswith(before)
+    assert len(tasks_in(Path(path))) == 6

@@ -3,13 +3,13 @@ from itertools import product
 
 import pytest
 import sympy as sp
-from hypothesis import given
+from hypothesis import Phase, find, given, settings
 from hypothesis import strategies as st
 
 import divcheck as dc
 from divcheck.symbolic.cells import Cells
 from divcheck.tails import Power, Sides
-from divcheck.testing import refute
+from divcheck.testing import laws, refute
 
 X, Y = sp.symbols("x y", positive=True)
 
@@ -100,3 +100,19 @@ def test_cells_agree_with_a_grid(clauses):
     if cells.complete:
         simple = cells.simplified(condition)
         assert [bool(simple.xreplace(point)) for point in points] == truths
+
+
+@given(st.sampled_from([1, 3]).flatmap(lambda d: st.tuples(st.just(d), laws(d), laws(d))))
+def test_laws_can_be_sampled_and_finiteness_falls_with_alpha(example):
+    d, p, q = example
+    assert p.sample(5, rng=0).shape == (5, d)
+    low, high = (dc.finiteness(dc.W1Proximal(alpha), p, q).status for alpha in (1.5, 3))
+    assert (low, high) != ("infinite", "finite")
+
+
+def test_the_strategy_reaches_composed_laws_without_a_mean():
+    def infinite(law):
+        status = dc.finiteness(dc.W1Proximal(), law, dc.laws.Normal()).status
+        return isinstance(law, dc.laws.Times) and status == "infinite"
+
+    assert find(laws(), infinite, settings=settings(max_examples=500, phases=[Phase.generate]))
