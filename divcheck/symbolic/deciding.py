@@ -1,7 +1,8 @@
 """Apply a list of rules to a problem."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 
@@ -100,7 +101,11 @@ def decide(rules: Sequence[Rule], problem: Problem, statuses: Sequence[str]) -> 
     if not pending:
         return _undecided(rules, problem, statuses)
     conditions = {s: any_of(rest for rule, rest in pending if rule.status == s) for s in statuses}
-    used = _contributors(pending)
+    if problem.free_symbols != {problem.alpha}:  # A set of alphas is simple already.
+        conditions = _simplified(conditions, problem)
+    used = _contributors([pair for pair in pending if conditions[pair[0].status] is not sp.false])
+    if not used:
+        return _undecided(rules, problem, statuses)
     assumptions = dict.fromkeys(r.assumes for r in used if r.assumes and problem.estimated)
     return Verdict(
         status=UNKNOWN,
@@ -121,35 +126,32 @@ def _contributors(pending: list[tuple[Rule, frozenset[Expr]]]) -> list[Rule]:
     ]
 
 
-def _simplified(verdict: Verdict, problem: Problem) -> Verdict:
+def _simplified(conditions: Mapping[str, Expr], problem: Problem) -> dict[str, Expr]:
     """Drop what the conditions ask in vain, given that alpha and the indices are positive."""
-    conditions = verdict.conditions
     if not any(condition.free_symbols for condition in conditions.values()):
-        return verdict
+        return dict(conditions)
     whole = {x: sp.Dummy(integer=True) for x in problem.free_symbols if x == problem.d}
-    domain = sp.And(*(value > 0 for value in problem._positives if value.free_symbols))
-    try:
-        given = [condition.xreplace(whole) for condition in conditions.values()]
-        cells = Cells(given, domain.xreplace(whole), most=_MOST_CELLS)
-    except OutOfReachError:
-        return verdict
-    if not (cells.complete and cells.everywhere):
-        return verdict
     back = {dummy: x for x, dummy in whole.items()}
-    simple = {s: cells.simplified(c).xreplace(back) for s, c in zip(conditions, given, strict=True)}
-    for status in (status for status in simple if simple[status] is sp.true):
-        symbols = ", ".join(sorted(map(wording.formula, problem.free_symbols)))
-        reason, latex = f"This holds for every {symbols}.", r"\text{for all values}"
-        return replace(verdict, status=status, conditions=simple, reason=reason, latex=latex)
-    return replace(verdict, conditions=simple)
+    domain = sp.And(*(value > 0 for value in problem._positives if value.free_symbols))
+    given = {status: condition.xreplace(whole) for status, condition in conditions.items()}
+    with suppress(OutOfReachError):
+        cells = Cells(given.values(), domain.xreplace(whole), most=_MOST_CELLS)
+        if cells.complete and cells.everywhere:
+            return {status: cells.simplified(c).xreplace(back) for status, c in given.items()}
+    return dict(conditions)
 
 
 def resolve(verdict: Verdict, problem: Problem) -> Verdict:
     """Solve a verdict's conditions for the problem's free symbol, and put them in words."""
     if not problem.free_symbols:
         return verdict
-    verdict = _simplified(verdict, problem)
-    conditions = verdict.conditions
+    conditions = _simplified(verdict.conditions, problem)
+    verdict = replace(verdict, conditions=conditions)
+    always = next((status for status in conditions if conditions[status] is sp.true), None)
+    if always and not verdict.reason:
+        symbols = ", ".join(sorted(map(wording.formula, problem.free_symbols)))
+        reason, latex = f"This holds for every {symbols}.", r"\text{for all values}"
+        verdict = replace(verdict, status=always, reason=reason, latex=latex)
     free = set().union(*(c.free_symbols for c in conditions.values())) or problem.free_symbols
     if len(free) > 1:
         texts = {

@@ -104,7 +104,10 @@ def judge(problem: Problem, *, embedded: bool = False) -> Verdict:
     if problem.d is None:
         raise ValueError("A rate depends on the dimension; pass d.")
     w1 = bool(problem.divergence.parts) and problem.divergence.cost_power == 1
-    verdict = decide((EMBEDDED if embedded else RULES) if w1 else (), problem, (RATE,))
+    rules = EMBEDDED if embedded else RULES
+    if len(problem.free_symbols) > 1 and not problem.paper_only:  # The paper's ask for more.
+        rules = tuple(rule for rule in rules if rule.source == DERIVED)
+    verdict = decide(rules if w1 else (), problem, (RATE,))
     if w1 and truth(ABOVE_KL, problem.spans) is not sp.false:
         return verdict
     return replace(verdict, reason="A rate is proved only for W1Proximal with α above 1.")
