@@ -107,7 +107,7 @@ def decide(rules: Sequence[Rule], problem: Problem, statuses: Sequence[str]) -> 
     if not used:
         return _undecided(rules, problem, statuses)
     assumptions = dict.fromkeys(r.assumes for r in used if r.assumes and problem.estimated)
-    return Verdict(
+    verdict = Verdict(
         status=UNKNOWN,
         rule=", ".join(dict.fromkeys(rule.name for rule in used)),
         reason="",  # `resolve` words it, once the conditions are complete.
@@ -115,6 +115,7 @@ def decide(rules: Sequence[Rule], problem: Problem, statuses: Sequence[str]) -> 
         assumes=wording.fill("; ".join(assumptions), problem) or None,
         conditions=conditions,
     )
+    return _settled(verdict, problem)
 
 
 def _contributors(pending: list[tuple[Rule, frozenset[Expr]]]) -> list[Rule]:
@@ -141,17 +142,22 @@ def _simplified(conditions: Mapping[str, Expr], problem: Problem) -> dict[str, E
     return dict(conditions)
 
 
+def _settled(verdict: Verdict, problem: Problem) -> Verdict:
+    """A conditional verdict gets a status if one of its conditions always holds."""
+    always = [status for status, condition in verdict.conditions.items() if condition is sp.true]
+    if verdict.reason or not always:
+        return verdict
+    symbols = ", ".join(sorted(map(wording.formula, problem.free_symbols)))
+    reason, latex = f"This holds for every {symbols}.", r"\text{for all values}"
+    return replace(verdict, status=always[0], reason=reason, latex=latex)
+
+
 def resolve(verdict: Verdict, problem: Problem) -> Verdict:
     """Solve a verdict's conditions for the problem's free symbol, and put them in words."""
     if not problem.free_symbols:
         return verdict
     conditions = _simplified(verdict.conditions, problem)
-    verdict = replace(verdict, conditions=conditions)
-    always = next((status for status in conditions if conditions[status] is sp.true), None)
-    if always and not verdict.reason:
-        symbols = ", ".join(sorted(map(wording.formula, problem.free_symbols)))
-        reason, latex = f"This holds for every {symbols}.", r"\text{for all values}"
-        verdict = replace(verdict, status=always, reason=reason, latex=latex)
+    verdict = _settled(replace(verdict, conditions=conditions), problem)
     free = set().union(*(c.free_symbols for c in conditions.values())) or problem.free_symbols
     if len(free) > 1:
         texts = {

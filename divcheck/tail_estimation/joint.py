@@ -46,7 +46,7 @@ def in_space(
 ) -> TailIndex:
     signed, d = deviations(points, weights), points.shape[1]
     varying = points.min(axis=0) < points.max(axis=0)
-    heavy = heavy_columns(signed) & varying
+    heavy = heavy_columns(signed) & signed.any(axis=0)
     examined = np.flatnonzero(varying) if d <= MOST_COLUMNS else _suspects(signed, varying)
     columns = {int(at): column_index(at) for at in examined}
     # A light column bounds nothing unless it reaches as far as the others do.

@@ -143,9 +143,12 @@ def tables(draw):
         x = draw(
             st.sampled_from([x, np.abs(x), np.maximum(x, 0), np.minimum(x, 3), x + np.abs(x) / 2])
         )
+        x = draw(st.sampled_from([x, x, x, 1.0 * (x > -4), 1.0 * (x > 2), np.sign(x), x * (x > 4)]))
         x = np.repeat(x, draw(st.sampled_from([1, 1, 10])))[:n]
         columns.append(x.round(draw(st.sampled_from([0, 2, 12]))))
-    return np.column_stack(columns) + np.eye(n, len(columns))
+    table = np.column_stack(columns)
+    table[0] = 1 - (table[1] != 0)  # So that no column is constant.
+    return table
 
 
 @settings(max_examples=40)
