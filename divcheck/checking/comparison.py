@@ -56,18 +56,24 @@ class Comparison:
         """Whether either direction is proved infinite."""
         return any(direction.verdict.status == "infinite" for direction in self.directions)
 
+    @cached_property
+    def joint_indices(self) -> tuple[TailIndex, ...]:
+        """The tail index of the model and of the data, each of all its columns together."""
+        return tuple(in_threads(lambda k: (self.x, self.y)[k].index, 2, self.options.jobs))
+
     def indices(self, k: int) -> tuple[TailIndex, TailIndex]:
         """The tail index of column `k` in the model and in the data: declared, or estimated."""
 
-        def of(side: Side, compared: Side) -> TailIndex:
+        def of(side: Side, compared: Side, joint: TailIndex) -> TailIndex:
             if self.pair.d == 1 and k == 0:
-                return known_index(side.declared and side.tail) or side.index
-            if k < len(side.index.columns) and (own := side.index.columns[k]):
+                return known_index(side.declared and side.tail) or joint
+            if k < len(joint.columns) and (own := joint.columns[k]):
                 return own
             return index_of((side if k < self.pair.d else compared).points[:, [k]], side.weights)
 
         if k not in self._indices:
-            self._indices[k] = of(self.x, self.pair.x), of(self.y, self.pair.y)
+            ours, theirs = self.joint_indices
+            self._indices[k] = of(self.x, self.pair.x, ours), of(self.y, self.pair.y, theirs)
         return self._indices[k]
 
     def quantiles_of(self, k: int, levels: Sequence[float] = ()) -> list[Quantile]:
@@ -95,7 +101,7 @@ class Comparison:
         worths = [float(size) for size in self.test.sizes]
         for side, ordered in zip((self.pair.x, self.pair.y), self.pair.ordered(0), strict=True):
             if side.dependent:
-                levels = (0.95,) if hard_edges(ordered.values)[0] else (0.05, 0.95)
+                levels = (0.99,) if hard_edges(ordered.values)[0] else (0.01, 0.99)
                 worths.append(sum(worth(side, 0, ordered, at) for at in levels) / len(levels))
         return min(worths)
 
@@ -149,12 +155,12 @@ class Comparison:
     def estimates(self) -> tuple[Estimate, ...]:
         """Both directions, solved side by side."""
         ways = [way for way in self.directions if way.p]  # SymPy is asked first, in this thread.
-        return tuple(in_threads(lambda k: ways[k].solve(), 2, self.options.jobs))
+        return tuple(in_threads(lambda k: ways[k].estimate, 2, self.options.jobs))
 
     @property
     def estimate(self) -> Estimate:
         """D(x || y) on the scaled columns."""
-        return self.forward.solve()
+        return self.forward.estimate
 
     @cached_property
     def sweeps(self) -> dict[str, Sweep]:

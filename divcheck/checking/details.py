@@ -37,7 +37,7 @@ def tail_text(side: Side) -> str:
 
 
 def size_text(direction: Direction) -> str:
-    estimate = direction.solve()
+    estimate = direction.estimate
     return (
         f"{estimate.value:.4g}, against a noise floor of {direction.noise_floor:.2g}; "
         f"solver bracket {bracket_text(estimate.lower, estimate.upper)}"

@@ -35,7 +35,7 @@ def drivers(direction: Direction, count: int = 5) -> Drivers:
     The critic is the derivative of the value in a row's weight, so no further solve is needed.
     """
     rows, mass = direction.rows, direction.p.masses
-    critic = direction.solve().critic(direction.p.points)
+    critic = direction.estimate.critic(direction.p.points)
     effects = mass * (critic - mass @ critic)
     reach = direction.scaling.radii(rows.points)
     top = np.lexsort((-reach, -effects))[:count]  # Clipped rows tie; the farthest come first.
@@ -52,7 +52,7 @@ def lone_driver(direction: Direction) -> str | None:
     if first <= _APART * second:
         return None
     top = drivers(direction, 1)
-    if top.effects.sum() <= direction.solve().value / 2:
+    if top.effects.sum() <= direction.estimate.value / 2:
         return None
     return (
         f"Most of {direction.label} comes from {top.places[0]} of the {direction.names[0]} alone."

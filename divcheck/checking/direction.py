@@ -11,7 +11,7 @@ from divcheck.checking.options import CheckOptions
 from divcheck.checking.serial import groups, half
 from divcheck.checking.sides import Side
 from divcheck.core.robust import Scaling, distances, medians
-from divcheck.core.threads import in_threads
+from divcheck.core.threads import in_threads, once
 from divcheck.estimation.bias.debiasing import Debiased, debias
 from divcheck.estimation.clipping import clip, project
 from divcheck.estimation.estimate import bracket, estimate
@@ -95,16 +95,10 @@ class Direction:
     def clipped_share(self) -> float:
         return self._solved.share
 
-    def solve(self) -> Estimate:
-        """`estimate`, for threads: before Python 3.12 a cached property holds one lock for all."""
-        if "_estimate" not in vars(self):
-            p, q = self.p, self.q
-            solved = estimate(self.options.divergence, p.points, q.points, p.weights, q.weights)
-            object.__setattr__(self, "_estimate", solved)
-        found: Estimate = vars(self)["_estimate"]
-        return found
-
-    estimate = property(solve)
+    @once
+    def estimate(self) -> Estimate:
+        p, q = self.p, self.q
+        return estimate(self.options.divergence, p.points, q.points, p.weights, q.weights)
 
     @cached_property
     def debiased(self) -> Debiased | None:
@@ -112,7 +106,7 @@ class Direction:
         if p.dependent or q.dependent:  # Its confidence bound needs independent rows.
             return None
         pair = (p.points, q.points, p.weights, q.weights)
-        return debias(options.divergence, *pair, value=self.solve().value, rng=options.seed)
+        return debias(options.divergence, *pair, value=self.estimate.value, rng=options.seed)
 
     @cached_property
     def noise_floor(self) -> float:
@@ -139,7 +133,7 @@ class Direction:
         return float(np.median(list(values)))
 
     def estimate_dict(self) -> dict[str, Any]:
-        return self.solve().to_dict() | {
+        return self.estimate.to_dict() | {
             "clipped": self.clip_radius is not None,
             "clip_radius": self.clip_radius,
             "clipped_share": self.clipped_share,

@@ -67,7 +67,9 @@ def worth(side: Side, k: int, ordered: Ordered, level: float) -> float:
         rows = ordered.size if plain else min(level * (1 - level) / (misses @ misses), 1e12)
     if side.dependent:  # Read where there are rows enough to show the spells.
         values, cut = side.points[:, k], ordered.quantile(min(max(level, 0.05), 0.95))
-        rows /= (_UNSURE + _CALM * clustering(values) * abs(2 * level - 1)) * widening(values > cut)
+        # Farther out, fewer rows share a spell.
+        spells = (widening(values > cut) - 1) * min(min(level, 1 - level) / 0.05, 1) ** 0.5
+        rows /= (_UNSURE + _CALM * clustering(values) * abs(2 * level - 1)) * (1 + spells)
     return rows
 
 

@@ -50,7 +50,7 @@ def _reach_text(check: Comparison) -> str:
     return f"{fewer}{min(check.test.sizes):,} rows {beyond}."
 
 
-def remarks(check: Comparison) -> list[str]:
+def remarks(check: Comparison, model: str = "the model") -> list[str]:
     """What the verdict does not say."""
     (model_rows, data_rows), found = check.test.sizes, []
     if not check.rejected or check.test.block_length > 1:
@@ -58,7 +58,7 @@ def remarks(check: Comparison) -> list[str]:
     is_close = _UNSETTLED[0] <= check.p_value / check.options.level <= _UNSETTLED[1]
     if is_close and check.x.law is None and model_rows < 10 * min(data_rows, check.telling_rows):
         found.append(
-            f"Another draw from the model may change this verdict; {20 * data_rows:,} rows of it, "
+            f"Another draw from {model} may change its verdict; {20 * data_rows:,} rows of it, "
             "or its law, would settle it."
         )
     if check.x.weights is not None or check.y.weights is not None:
@@ -165,6 +165,13 @@ def input_text(side: Side) -> str:
     return "; ".join((f"{side.name}, {size}", *side.notes))
 
 
+def leading(findings: Sequence[Finding], count: int) -> list[Finding]:
+    """The strongest `count`, but with each view that has any, so that one cannot hide another."""
+    firsts = {finding.view: k for k, finding in reversed(list(enumerate(findings)))}
+    kept = list(dict.fromkeys([*sorted(firsts.values()), *range(len(findings))]))[:count]
+    return [findings[k] for k in sorted(kept)]
+
+
 def finding_lines(findings: Sequence[Finding]) -> list[str]:
     lines, indent = [], 4 + max((len(finding.view) for finding in findings), default=0)
     for finding in findings:
@@ -176,10 +183,10 @@ def finding_lines(findings: Sequence[Finding]) -> list[str]:
 
 def summary(check: Comparison, in_full: bool = False) -> list[str]:
     single = len(check.pair.columns) == 1
-    findings = check.findings[: None if in_full else 3 if single else 6]
+    findings = check.findings if in_full else leading(check.findings, 3 if single else 6)
     lines = [*wrapped(conclusion(check)), *[""] * check.rejected, *finding_lines(findings)]
     if more := len(check.findings) - len(findings):
-        lines.append(f"  and {more:,} weaker finding{'s' * (more > 1)}")
+        lines.append(f"  and {more:,} more finding{'s' * (more > 1)}")
     lines += wrapped(" ".join(remarks(check)), indent=2 * check.rejected)
     shown = check.focus[: None if in_full else max(_SHOWN_COLUMNS, len(check.pair.sums))]
     for k in shown:

@@ -1,9 +1,7 @@
 """One side of a check: its rows, what is known of their order, and its tail."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +15,7 @@ from divcheck.checking.views.deals import Rows
 from divcheck.core.robust import Scaling, fit_scaling
 from divcheck.core.samples import Array, as_weights
 from divcheck.core.spelling import option
+from divcheck.core.threads import once
 from divcheck.laws import Law, LineLaw, on_line
 from divcheck.table import Table
 from divcheck.tail_estimation.index import MIN_POINTS, TailIndex, tail_index
@@ -79,7 +78,7 @@ class Side:
     def constant(self) -> bool:
         return bool((self.points == self.points[0]).all())
 
-    @cached_property
+    @once
     def index(self) -> TailIndex:
         known = known_index(self.declared) if self.law else None
         return known or index_of(self.points, self.weights)

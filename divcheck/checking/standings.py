@@ -76,12 +76,12 @@ def quantile_table(entries: Sequence[Entry], k: int) -> list[tuple[str, ...]]:
 def summary(entries: Sequence[Entry], in_full: bool = False) -> list[str]:
     lines = [*wrapped(conclusion(entries)), "", *aligned(table(entries))]
     for entry in entries:
-        if findings := entry.check.findings[:2]:
+        if findings := screen.leading(entry.check.findings, 2):
             lines += ["", *wrapped(entry.name), *screen.finding_lines(findings)]
     for k in focus(entries)[: None if in_full else 3]:
         lines += ["", *aligned(quantile_table(entries, k))]
     best = entries[0].check
-    lines += ["", *wrapped(" ".join([*screen.remarks(best), METHOD]))]
+    lines += ["", *wrapped(" ".join([*screen.remarks(best, entries[0].name), METHOD]))]
     for side in (*(entry.check.x for entry in entries), best.y):
         lines += wrapped(f"{side.name}: {'; '.join(side.notes)}." if side.notes else None)
     for entry in entries if in_full else ():

@@ -19,6 +19,7 @@ from divcheck.checking.views.independent import Views
 from divcheck.checking.views.series import SeriesViews
 from divcheck.core.robust import quantile, spread
 from divcheck.core.samples import Array
+from divcheck.core.threads import in_threads
 
 # Beyond both limits, more rows of the larger sample would cost time and add under 2% of precision.
 _LOPSIDED, _MANY_ROWS = 50, 200_000
@@ -38,8 +39,11 @@ class _SecondLook:
     test: PermutationTest
     level: float
 
-    def _each_sample(self, change: Callable[[Array], Array], values: Array) -> Array:
-        changed, is_data = np.empty(values.shape), self.views.deals.is_data
+    def _each_sample(
+        self, change: Callable[[Array], Array], values: Array, kind: type = float
+    ) -> Array:
+        changed: Array = np.empty(values.shape, kind)
+        is_data = self.views.deals.is_data
         changed[is_data], changed[~is_data] = change(values[is_data]), change(values[~is_data])
         return changed
 
@@ -57,11 +61,14 @@ class _SecondLook:
     @cached_property
     def _own_scores(self) -> Array:
         points = self.views.deals.points[:, : self.views.d]
-        return self._each_sample(normal_scores, points).astype(np.float32)
+        return self._each_sample(
+            lambda rows: normal_scores(rows, self.views.jobs), points, np.float32
+        )
 
     def standing(self, clues: Sequence[Clue]) -> list[Clue]:
-        single = {clue.columns[0] for clue in clues if clue.family == "tail"}
-        tails = {(c.columns, c.side, c.z > 0) for column in single for c in self._tails(column)}
+        single = sorted({c.columns[0] for c in clues if (c.family, c.view) == ("tail", "tail")})
+        again_far = in_threads(lambda k: self._tails(single[k]), len(single), self.views.jobs)
+        tails = {(c.columns, c.side, c.z > 0) for each in again_far for c in each}
         wrong = {k for clue in clues if clue.view in ("body", "tail") for k in clue.columns}
         doubted = [c for c in clues if c.view == "dependence" and wrong & set(c.columns)]
         kept = set()

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
-from typing import TypeVar
+from typing import Any, Generic, TypeVar
 
 from joblib import cpu_count
 from threadpoolctl import threadpool_limits
@@ -44,3 +44,16 @@ def in_threads(
                 yield result
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+class once(Generic[T]):
+    """A `cached_property` for threads. Before Python 3.12, that one locks all instances at once."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self.compute, self.__doc__ = compute, compute.__doc__
+
+    def __get__(self, instance: Any, owner: type | None = None) -> T:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        found: T = vars(instance).setdefault(self.compute.__name__, self.compute(instance))
+        return found

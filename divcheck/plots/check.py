@@ -23,15 +23,15 @@ def plot_null(check: Check, values: Array, ax: Axes | None = None) -> Axes:
     """A `check`'s statistic, beside its `values` from `check.test.null_values`, on `ax`."""
     ax = axes(ax)
     observed = check.test.statistic
-    end = 3 * values.max() or 1
+    start, end = min(values.min(), observed), max(3 * values.max(), 1)
     is_far, observed = bool(observed > end), min(observed, end)
-    bins = np.linspace(0, 1.05 * max(values.max(), observed) or 1, 61)
+    bins = np.linspace(start - 0.2, max(values.max(), observed) + 0.5, 61)
     ax.hist(values, bins.tolist(), color=MUTED, label=f"{len(values)} by chance")
     ax.axvline(
         observed, color=MODEL, linewidth=2, label="these samples" + ", off the chart" * is_far
     )
     ax.yaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.set(xlabel="strongest evidence in any view", ylabel="count", xlim=(0, bins[-1]))
+    ax.set(xlabel="strongest evidence in any view", ylabel="count")
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
     return ax
 

@@ -40,9 +40,9 @@ def _in_units(ax: Axes, axis: Axis, values: Array, data: Ordered) -> None:
     """A scale that shows both the body and the far values, with plain numbers on it."""
     low, high, middle = values.min(), values.max(), abs(float(data.quantile(0.5)))
     set_scale = ax.set_xscale if axis is ax.xaxis else ax.set_yscale
-    if low > 0 and high > 20 * low:
+    if low > 0 and high > 20 * low and data.values[0] >= 0:
         set_scale("log")
-        axis.set_major_locator(LogLocator(subs=(1,) if high > 1e3 * low else (1, 3), numticks=7))
+        axis.set_major_locator(LogLocator(subs=(1,) if high > 1e3 * low else (1, 3), numticks=5))
     elif high - low > 60 * data.scale > 6 * middle:
         set_scale("asinh", linear_width=3 * data.scale)
         axis.set_major_locator(AsinhLocator(3 * data.scale, numticks=6, symthresh=0, base=10))

@@ -8,7 +8,6 @@ inside it, where they come in blocks that stay in the processor's cache.
 from typing import Any
 
 import numpy as np
-
 from numpy.typing import NDArray
 
 from divcheck.solvers.compiling import cached

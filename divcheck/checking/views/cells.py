@@ -9,6 +9,7 @@ from scipy.special import ndtri
 from divcheck.checking.views.deals import Rows
 from divcheck.core.robust import spread
 from divcheck.core.samples import Array
+from divcheck.core.threads import in_threads
 
 EDGE_DEPTH = 0.015  # At a hard edge, the least share of the rows that counts as a difference.
 _EDGE_WIDTH = 0.2  # An end is an edge if that share lies within this many robust scales.
@@ -42,9 +43,10 @@ def levels_of(values: Array) -> Array:
     return levels
 
 
-def normal_scores(points: Array) -> Array:
+def normal_scores(points: Array, jobs: int | None = 1) -> Array:
     """Each column sent by its ranks to a standard normal margin."""
-    return np.asarray(np.array([ndtri(levels_of(column)) for column in points.T], np.float32).T)
+    columns = in_threads(lambda k: ndtri(levels_of(points[:, k])), points.shape[1], jobs)
+    return np.asarray(np.array([column.astype(np.float32) for column in columns]).T)
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,8 +5,10 @@ Large samples are dealt in random bundles of equal size. Bundles of independent 
 exchangeable as the rows, so the test stays exact and keeps every row at the cost of a small one.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +20,23 @@ from divcheck.core.samples import Array
 Rows = NDArray[np.intp]
 
 _BUNDLES = 500  # The smaller sample has at least this many, where it has the rows.
+_CHUNK = 8_192  # Rows whose scores fit in the cache.
 _DENSE_UNITS, _DENSE_ENTRIES = 8_000, 20_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Sampled:
+    """Some of the pooled rows, for scores that would cost too much on all. `sizes` are by unit."""
+
+    rows: Rows
+    sizes: Rows
+    blocks: list[tuple[slice, Any]]
+
+    def sums(self, scores: Callable[[slice], Any]) -> Array:
+        """(units, k) centred sums of the (rows, k) `scores` of each slice of these rows."""
+        sums = np.vstack([summing @ scores(rows) for rows, summing in self.blocks])
+        means = sums.sum(axis=0, dtype=float) / len(self.rows)
+        return np.asarray(sums - np.outer(self.sizes.astype(np.float32), means.astype(np.float32)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,23 +80,23 @@ class Deals:
             sign=sign,
         )
 
-    @property
+    @cached_property
     def share(self) -> float:
         """The data's share of the pooled rows."""
         return float(self.is_data.mean())
 
-    @cached_property
-    def units(self) -> Rows:
-        """The unit of each row."""
-        return np.repeat(np.arange(len(self.sizes)), self.sizes)
-
-    def sampled(self, most: int) -> tuple[Rows, Any]:
-        """About `most` rows, equally many from each bundle, and the matrix that sums each unit."""
-        starts = np.cumsum(self.sizes) - self.sizes
+    def sampled(self, most: int) -> "Sampled":
+        """About `most` rows, equally many from each bundle."""
         each = max(most // int(np.sum(self.sizes == self.sizes[0])), 1)
-        rows = np.flatnonzero(np.arange(len(self.units)) - starts[self.units] < each)
-        ends = np.r_[0, np.cumsum(np.minimum(self.sizes, each))]
-        return rows, sparse.csr_array((np.ones(len(rows), np.float32), np.arange(len(rows)), ends))
+        sizes = np.minimum(self.sizes, each)
+        ends = np.r_[0, np.cumsum(sizes)]
+        skipped = np.cumsum(self.sizes) - self.sizes - ends[:-1]
+        summing = sparse.csr_array((np.ones(ends[-1], np.float32), np.arange(ends[-1]), ends))
+        cuts = np.unique(np.r_[np.searchsorted(ends, np.arange(0, ends[-1], _CHUNK)), len(sizes)])
+        blocks = [
+            (slice(ends[a], ends[b]), summing[a:b, ends[a] : ends[b]]) for a, b in pairwise(cuts)
+        ]
+        return Sampled(np.arange(ends[-1]) + np.repeat(skipped, sizes), sizes, blocks)
 
     def excess(self, scores: Any) -> Array:
         """For (units, k) scores: what the data hold beyond their share, as (k, deals)."""

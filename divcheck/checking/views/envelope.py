@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
-from divcheck.checking.views.deals import Deals
+from divcheck.checking.views.deals import Deals, Sampled
 from divcheck.checking.views.evidence import Clue, Look, from_squares, look
 from divcheck.core.robust import fit_scaling
 from divcheck.core.samples import Array
@@ -22,7 +22,6 @@ _LANDMARKS = 160
 # share of its largest eigenvalue. Narrow kernels find clusters, and a small lam finds waves.
 _KERNELS = (((0.003, 1), (0.03, 0.1), (0.2, 0.03)), ((0.01, 0.5), (0.1, 0.03)))
 _FITTED_ROWS = 5_000
-_CHUNK = 8_192
 _MOST_AXES = 50
 
 
@@ -69,7 +68,7 @@ def squeezed(points: Array) -> Array:
 
 
 def _deviates(
-    points: Array, kernels: Any, summing: Any, deals: Deals, rng: np.random.Generator
+    points: Array, kernels: Any, sampled: Sampled, deals: Deals, rng: np.random.Generator
 ) -> Iterator[Array]:
     some = points[rng.permutation(len(points))[:_FITTED_ROWS]]
     landmarks = some[: min(_LANDMARKS, len(some) // 2)]
@@ -77,31 +76,28 @@ def _deviates(
     if not (apart > 1e-3).any():
         return
     widths = np.sqrt(np.quantile(apart[apart > 1e-3], [share for share, _ in kernels]) / 2)
-    sums = np.zeros((len(widths), len(deals.sizes), len(landmarks)), dtype=np.float32)
-    by_row, sizes = summing.tocsc(), summing.sum(axis=1)
-    for start in range(0, len(points), _CHUNK):
-        rows = slice(start, start + _CHUNK)
-        part, squares = by_row[:, rows], squared_distances(points[rows], landmarks)
-        units = slice(part.indices[0], part.indices[-1] + 1)
-        for total, width in zip(sums, widths, strict=True):
-            total[units] += part[units] @ gaussian(squares, width)
+
+    def kernel_values(rows: slice) -> Array:
+        squares = squared_distances(points[rows], landmarks)
+        return np.hstack([gaussian(squares, width) for width in widths])
+
+    sums = np.hsplit(sampled.sums(kernel_values), len(widths))
     for total, width, (_, lam) in zip(sums, widths, kernels, strict=True):
         values, mixing = eigenfunctions(landmarks, some, width)
         if len(values):
-            total -= np.outer(sizes, total.sum(axis=0) / sizes.sum())
             z = deals.standardised(total @ mixing.astype(np.float32))
             yield from_squares(z, (values / (values + lam * values[0]))[None])
 
 
 def envelope_looks(
-    points: Array, scores: Array, summing: Any, deals: Deals, rng: np.random.Generator
+    points: Array, scores: Array, sampled: Sampled, deals: Deals, rng: np.random.Generator
 ) -> list[Look]:
-    """`points` are the rows that `summing` adds up by unit, and `scores` their normal scores."""
+    """`points` are the `sampled` rows, and `scores` their normal scores."""
     ranks = (np.sqrt(12) * ndtr(scores)).astype(np.float32)
     deviates = [
         each
         for values, kernels in zip((squeezed(points), ranks), _KERNELS, strict=True)
-        for each in _deviates(decorrelated(values), kernels, summing, deals, rng)
+        for each in _deviates(decorrelated(values), kernels, sampled, deals, rng)
     ]
     columns = tuple(range(scores.shape[1]))
     return [look(Clue("envelope", "whole", columns), np.vstack(deviates))] if deviates else []

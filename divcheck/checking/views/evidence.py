@@ -155,7 +155,7 @@ def weigh(
         - float(_surprise(max(np.quantile(values, 1 - beyond), 0.5)))
         for family, values in largest.items()
     }
-    statistics = np.zeros(deals + 1)
+    statistics = np.full(deals + 1, -np.inf if largest else 0.0)
     for family, values in largest.items():
         statistics = np.maximum(statistics, _surprise(values) + offsets[family])
     return PermutationTest(

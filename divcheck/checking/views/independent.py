@@ -13,7 +13,7 @@ from divcheck.checking.views.evidence import Look
 from divcheck.core.samples import Array
 from divcheck.core.threads import in_threads
 
-_PAIR_VALUES = 8_000_000  # Rows times pairs,
+_PAIR_VALUES = 4_000_000  # Rows times pairs,
 _LEAST_PAIR_ROWS = 20_000  # but never fewer rows than this.
 _ENVELOPE_ROWS = 100_000
 
@@ -30,12 +30,11 @@ class Views:
     def all(self) -> Iterator[Look]:
         yield from self.of_margins()
         if self.d > 1:
-            scores = normal_scores(self.deals.points[:, : self.d])
+            scores = normal_scores(self.deals.points[:, : self.d], self.jobs)
             yield from self.of_pairs(scores, pairs.choose_pairs(scores))
-            rows, summing = self.deals.sampled(_ENVELOPE_ROWS)
-            rng = np.random.default_rng([self.seed, 6])
-            points = self.deals.points[rows, : self.d]
-            yield from envelope_looks(points, scores[rows], summing, self.deals, rng)
+            sampled, rng = self.deals.sampled(_ENVELOPE_ROWS), np.random.default_rng([self.seed, 6])
+            points = self.deals.points[sampled.rows, : self.d]
+            yield from envelope_looks(points, scores[sampled.rows], sampled, self.deals, rng)
 
     def of_column(self, values: Array, column: int) -> margins.ColumnLooks:
         fewer = min(self.deals.share, 1 - self.deals.share) * len(values)
@@ -53,11 +52,11 @@ class Views:
 
     def of_pairs(self, scores: Array, chosen: Sequence[tuple[int, int]]) -> Iterator[Look]:
         count = min(self.d * (self.d - 1) // 2, pairs.MOST_PAIRS)
-        rows, summing = self.deals.sampled(max(_PAIR_VALUES // count, _LEAST_PAIR_ROWS))
-        used, wavy, shared = np.asfortranarray(scores[rows]), pairs.has_waves(count), np.zeros(1)
+        sampled = self.deals.sampled(max(_PAIR_VALUES // count, _LEAST_PAIR_ROWS))
+        used, wavy, shared = scores.T[:, sampled.rows].copy().T, pairs.has_waves(count), np.zeros(1)
 
         def one(k: int) -> pairs.PairLooks:
-            return pairs.pair_looks(used, chosen[k], summing, self.deals, wavy)
+            return pairs.pair_looks(used, chosen[k], sampled, self.deals, wavy)
 
         for each in in_threads(one, len(chosen), self.jobs):
             yield from each.looks

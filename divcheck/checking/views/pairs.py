@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from divcheck.checking.views.deals import Deals
+from divcheck.checking.views.deals import Deals, Sampled
 from divcheck.checking.views.evidence import Clue, Look, from_squares, look, unskewed
 from divcheck.core.samples import Array
 
@@ -17,6 +17,7 @@ MOST_PAIRS = 1_000
 _WAVY_PAIRS = 66  # Up to this many pairs are also searched for patterns of any shape.
 _WAVE_ORDERS = 4
 _FITTED_ROWS = 20_000
+_FITTED_IN_CORNER = 100  # The regression uses enough rows for this many in the deepest level.
 CORNERS = {"upper": (1, 1), "lower": (-1, -1), "upper-lower": (1, -1), "lower-upper": (-1, 1)}
 
 
@@ -60,33 +61,39 @@ def _pair_scores(a: Array, b: Array, cuts: Array) -> tuple[list[Array], list[str
     return scores, kinds
 
 
-def _residuals(terms: Array, count: int) -> Array:
-    """The matrix that takes `count` regressors out of the scores that follow them in `terms`."""
-    some = terms[:, :: terms.shape[1] // _FITTED_ROWS + 1].astype(float)
-    gram, mixing = some @ some.T, np.eye(len(terms))[count:]
+def _terms(a: Array, b: Array, levels: list[float]) -> tuple[Array, list[str]]:
+    """(terms, rows): the margins' regressors and then the scores, whose kinds are listed."""
+    cuts = -ndtri(levels).astype(np.float32) - np.float32(0.25)
+    scores, kinds = _pair_scores(a, b, cuts)
+    return np.array(_margin_terms(a, cuts) + _margin_terms(b, cuts) + scores), kinds
+
+
+def _residuals(terms: Array, kinds: int) -> tuple[Array, Array]:
+    """The centred scores less what the regressors explain, and the matrix that gives them."""
+    centred, count = terms - terms.mean(axis=1, keepdims=True), len(terms) - kinds
+    gram, mixing = (centred @ centred.T).astype(float), np.eye(len(terms), dtype=np.float32)[count:]
     for scores, used in ((slice(0, 1), count), (slice(1, None), count + 1)):
         ridge = 1e-4 * np.diag(np.diag(gram)[:used] + 1e-3)
         fitted = np.linalg.solve(gram[:used, :used] + ridge, gram[:used, count:][:, scores])
         mixing[scores, :used] = -fitted.T
-    return mixing.astype(np.float32)
+    return mixing @ centred, np.asarray(mixing)
 
 
-def _wave_look(a: Array, b: Array, pair: tuple[int, int], summing: Array, deals: Deals) -> Look:
+def _wave_look(a: Array, b: Array, pair: tuple[int, int], sampled: Sampled, deals: Deals) -> Look:
     turns = np.pi * np.arange(1, _WAVE_ORDERS + 1, dtype=np.float32)[:, None]
-    across, up = (np.cos(turns * ndtr(z)) for z in (a, b))
-    products = (across[:, None] * up).reshape(-1, len(a))
-    z = deals.standardised(summing @ (products - products.mean(axis=1, keepdims=True)).T)
+
+    def products(rows: slice) -> Array:
+        across, up = (np.cos(turns * ndtr(z[rows])) for z in (a, b))
+        return np.asarray((across[:, None] * up).reshape(_WAVE_ORDERS**2, -1).T)
+
+    z = deals.standardised(sampled.sums(products))
     return look(Clue("pair waves", "whole", pair), from_squares(z, np.ones((1, len(z)))))
 
 
 def residual_scores(a: Array, b: Array, levels: list[float]) -> tuple[Array, list[str]]:
     """(kinds, rows) centred scores of two columns of normal scores, and the name of each kind."""
-    cuts = -ndtri(levels).astype(np.float32) - np.float32(0.25)
-    regressors = _margin_terms(a, cuts) + _margin_terms(b, cuts)
-    products, kinds = _pair_scores(a, b, cuts)
-    terms = np.array(regressors + products)
-    terms -= terms.mean(axis=1, keepdims=True)
-    return _residuals(terms, len(regressors)) @ terms, kinds
+    terms, kinds = _terms(a, b, levels)
+    return _residuals(terms, len(kinds))[0], kinds
 
 
 def looks_of(pair: tuple[int, int], z: Array, kinds: list[str]) -> list[Look]:
@@ -100,18 +107,26 @@ def looks_of(pair: tuple[int, int], z: Array, kinds: list[str]) -> list[Look]:
 
 
 def pair_looks(
-    scores: Array, pair: tuple[int, int], summing: Array, deals: Deals, wavy: bool
+    scores: Array, pair: tuple[int, int], sampled: Sampled, deals: Deals, wavy: bool
 ) -> PairLooks:
-    """`scores` are normal scores of the rows that `summing` adds up by unit."""
+    """`scores` are normal scores of the `sampled` rows."""
     a, b = (scores[:, k] for k in pair)
     fewer = min(deals.share, 1 - deals.share) * len(a)
-    residuals, kinds = residual_scores(a, b, corner_levels(int(fewer)))
+    levels = corner_levels(int(fewer))
+    stride = max(int(len(a) * levels[-1] / _FITTED_IN_CORNER), 1)
+    terms, kinds = _terms(a[::stride], b[::stride], levels)
+    residuals, mixing = _residuals(terms, len(kinds))
     squares = residuals * residuals
-    skews = np.einsum("sr,sr->s", squares, residuals) / np.maximum(squares.sum(axis=1), 1e-6) ** 1.5
-    units = summing @ residuals.T
+    cubes = np.einsum("sr,sr->s", squares, residuals)
+    skews = cubes / np.maximum(squares.sum(axis=1), 1e-6) ** 1.5 / np.sqrt(stride)
+    units = sampled.sums(
+        lambda rows: (
+            (residuals[:, rows] if stride == 1 else mixing @ _terms(a[rows], b[rows], levels)[0]).T
+        )
+    )
     looks = looks_of(pair, unskewed(deals.standardised(units), skews, deals.share), kinds)
     if wavy:
-        looks.append(_wave_look(a, b, pair, summing, deals))
+        looks.append(_wave_look(a, b, pair, sampled, deals))
     shared = units[:, [0, 1, kinds.index("upper"), kinds.index("lower")]]
     shared[:, 0] *= np.sign(a @ b) if abs(a @ b) > 3 * np.sqrt(len(a)) else 1
     return PairLooks(looks, shared)

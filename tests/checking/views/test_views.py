@@ -27,7 +27,7 @@ def test_deals_keep_every_row_and_both_sample_sizes(sizes):
     assert sorted(deals.points[deals.is_data, 0]) == sorted(y[:, 0])
     assert sorted(deals.points[~deals.is_data, 0]) == sorted(x[:, 0])
     assert (deals.chosen @ deals.sizes == min(sizes)).all()
-    of_data = np.bincount(deals.units, deals.is_data)[:, None]
+    of_data = np.add.reduceat(1.0 * deals.is_data, np.cumsum(deals.sizes) - deals.sizes)[:, None]
     expected = sizes[1] * sizes[0] / sum(sizes)
     assert deals.excess(of_data)[0, 0] == pytest.approx(expected, rel=0.01)
 
