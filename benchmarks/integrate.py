@@ -1,7 +1,7 @@
 """Sweep dc.integrate over pairs of Student-t laws, and compare with independent methods.
 
 python benchmarks/integrate.py [--pairs 200] [--checks 20] [--seed 0]
-python benchmarks/integrate.py --monte-carlo [--seeds 5]
+python benchmarks/integrate.py --monte-carlo [--seeds 20]
 """
 
 import argparse
@@ -89,31 +89,55 @@ def _sweep(rng, family, pairs, checks):
 
 def _simulations():
     """Name, divergence, laws that get simulated, and equivalent laws that get integrated."""
-    normal, student = dc.laws.Normal, dc.laws.StudentT
-    w1, w2 = dc.W1Proximal(), dc.W2Proximal()
-    shifted = normal(d=10, loc=0.5 / 10**0.5), normal(d=10)
-    yield "shifted normals, d = 10, W1", w1, shifted, (normal(loc=0.5), normal())
-    for d in (3, 8):
-        wide = dc.laws.Product(*[normal(scale=1.3)] * d)
-        laws = (wide, normal(d=d)), (normal(d=d, scale=1.3), normal(d=d))
-        yield f"normals of scale 1.3 and 1, d = {d}, W1", w1, *laws
-    for name, div, nu in (("W1", w1, 1.5), ("W2", w2, 3)):
-        # The tiny shift hides the common centre.
-        laws = ((student(d=2, nu=1, loc=loc), student(d=2, nu=nu)) for loc in (1e-9, 0))
-        yield f"Student-t, ν = 1 and {nu}, d = 2, {name}", div, *laws
+    laws, w1, w2 = dc.laws, dc.W1Proximal(), dc.W2Proximal()
+
+    def t(nu, d=2):
+        return laws.StudentT(d=d, nu=nu)
+
+    def unrecognised(law):
+        return laws.Mixture([law])
+
+    def mapped(law):
+        return laws.Mapped(law, np.negative, lipschitz=1)
+
+    def sampled(law):
+        return laws.Custom(d=law.d, sample=law.sample, tail=law.tail)
+
+    normal, wide = laws.Normal(d=2), laws.Normal(d=8, scale=1.3)
+    for name, div, hide, p, q in [
+        ("W1, t(1.1) from normal", w1, unrecognised, t(1.1), normal),
+        ("W1, t(1.5) from normal, d = 5", w1, unrecognised, t(1.5, 5), laws.Normal(d=5)),
+        ("W1, t(1) from t(1.5)", w1, unrecognised, t(1), t(1.5)),
+        ("W2, t(1.1) from t(3)", w2, unrecognised, t(1.1), t(3)),
+        ("W2, t(2.2) from normal", w2, unrecognised, t(2.2), normal),
+        ("W1, `Mapped` t(1.1) from normal", w1, mapped, t(1.1), normal),
+        ("W1, `Custom` t(3.2) from normal", w1, sampled, t(3.2), normal),
+        ("W1, `Custom` t(1.1) from normal", w1, sampled, t(1.1), normal),
+        ("W1, normals of scale 1.3 and 1, d = 8", w1, unrecognised, wide, laws.Normal(d=8)),
+        ("W₁, t(1.1) and t(3)", dc.Wasserstein(1), unrecognised, t(1.1), t(3)),
+        ("D₂, t(1.1) from t(2)", dc.AlphaDivergence(2), unrecognised, t(1.1), t(2)),
+        ("KL, t(2.2) from normal", dc.AlphaDivergence(1), unrecognised, t(2.2), normal),
+        (
+            "Envelope, t(1.1) from normal",
+            dc.MMDMoreau(kernel=dc.kernels.Gaussian(1)),
+            unrecognised,
+            t(1.1),
+            normal,
+        ),
+    ]:
+        yield name, div, (hide(p), q), (p, q)
 
 
 def _monte_carlo(seeds):
-    print("| Laws | Truth | Values | Intervals that hold it | Seconds |\n|---|---|---|---|---|")
+    print("| Case | Truth | Median interval | Held | Seconds |\n|---|---|---|---|---|")
     for name, div, simulated, reduced in _simulations():
         truth, start = dc.integrate(div, *reduced).value, time.process_time()
-        results = [dc.integrate(div, *simulated, rng=seed) for seed in range(seeds)]
-        values, seconds = [r.value for r in results], (time.process_time() - start) / seeds
+        results = [dc.integrate(div, *simulated, rng=k, progress=False) for k in range(seeds)]
+        low, high = np.median([(r.lower, r.upper) for r in results], axis=0)
         held = sum(r.lower <= truth <= r.upper for r in results)
-        spread = f"{min(values):.3f} to {max(values):.3f}"
-        print(
-            f"| {name} | {truth:.3f} | {spread} | {held} of {seeds} | {seconds:.1f} |", flush=True
-        )
+        seconds = (time.process_time() - start) / seeds
+        figures = f"{truth:.4g} | {low:.4g} to {high:.4g} | {held} of {seeds} | {seconds:.1f}"
+        print(f"| {name} | {figures} |", flush=True)
 
 
 def main():
@@ -122,7 +146,7 @@ def main():
     parser.add_argument("--checks", type=int, default=20, help="of which, compared")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--monte-carlo", action="store_true", help="test simulation instead")
-    parser.add_argument("--seeds", type=int, default=5, help="simulations of each pair")
+    parser.add_argument("--seeds", type=int, default=20, help="simulations of each pair")
     options = parser.parse_args()
     if options.monte_carlo:
         _monte_carlo(options.seeds)

@@ -1,4 +1,4 @@
-"""The MMD-Moreau envelope between two laws on the line, by quadrature.
+"""The MMD-Moreau envelope between two laws on the line or isotropic laws, by quadrature.
 
 Both laws become weighted points on shared Gauss nodes. The envelope is bounded, so far tails
 matter only through their mass. The bracket is the sample solver's, widened by an estimate of the
@@ -6,7 +6,6 @@ error of the nodes: unlike that of the proximal divergences, it is not a pair of
 """
 
 import math
-from typing import cast
 
 import numpy as np
 from scipy.special import expit, softmax
@@ -15,13 +14,13 @@ from divcheck.core.bracket import ConvergenceError
 from divcheck.core.samples import Array
 from divcheck.divergences import MMDMoreau
 from divcheck.estimation.estimate import estimate
-from divcheck.estimation.result import Estimate
 from divcheck.laws import LineLaw, PointMass
+from divcheck.population import spheres
 from divcheck.solvers.quadrature import mesh, rules
 from divcheck.solvers.quadrature.rules import Bounds
 from divcheck.solvers.quadrature.smeared import smeared
 
-MAX_NODES = 100_000
+MAX_NODES, MAX_SPHERES = 100_000, 2000
 _ORDER = 3
 _LEVELS = expit(-np.arange(0.0, 22.0, 1.5))
 
@@ -49,13 +48,26 @@ def _weighted(law: LineLaw, edges: Array) -> tuple[Array, Array]:
     return np.concatenate([edges[:1], points.ravel(), edges[-1:]]), weights
 
 
-def _solve(divergence: MMDMoreau, p: LineLaw, q: LineLaw, edges: Array, rtol: float) -> Estimate:
+def _solve(
+    divergence: MMDMoreau, p: LineLaw, q: LineLaw, d: int, edges: Array, rtol: float
+) -> Bounds:
     with np.errstate(all="ignore"):
         (x, v), (y, w) = _weighted(p, edges), _weighted(q, edges)
+    if d > 1:
+        radii, place = np.unique(np.concatenate([x, y, [0.0]]), return_inverse=True)
+        v, w = (
+            np.bincount(at, m, len(radii))
+            for at, m in ((place[: len(x)], v), (place[len(x) : -1], w))
+        )
+        order = (
+            16 + len(radii) // 24 + 4 * math.isqrt(d)
+        )  # So that its error shrinks with the rest.
+        return spheres.solve(divergence, d, radii, v, w, order, rtol / 10)
     try:
-        return estimate(divergence, x, y, v, w, rtol / 10)
+        found = estimate(divergence, x, y, v, w, rtol / 10)
     except ConvergenceError as error:
-        return cast(Estimate, error.result)
+        found = error.result
+    return Bounds(found.lower, found.upper)
 
 
 def _remaining(values: Array) -> tuple[float, float]:
@@ -72,22 +84,23 @@ def _remaining(values: Array) -> tuple[float, float]:
     return min(options, key=lambda option: option[1])
 
 
-def bracket(divergence: MMDMoreau, p: LineLaw, q: LineLaw, rtol: float) -> Bounds:
-    """Double the nodes until the values settle, or there are too many."""
+def bracket(divergence: MMDMoreau, p: LineLaw, q: LineLaw, d: int, rtol: float) -> Bounds:
+    """Double the nodes until the values settle. If `d` exceeds 1, the laws are those of radii."""
+    if d > divergence.kernel.max_dimension:
+        raise ValueError(f"{divergence.kernel} is not positive definite in {d} dimensions.")
     if not all(law.has_density or isinstance(law, PointMass) for law in (p, q)):
         p, q, _ = smeared(p, q)
     laws = [law for law in (p, q) if not isinstance(law, PointMass)]
     if not laws:
-        exact = _solve(divergence, p, q, np.empty(0), rtol)
-        return Bounds(exact.lower, exact.upper)
+        return _solve(divergence, p, q, d, np.empty(0), rtol)
     bounds, values = Bounds(0.0, math.inf), []
     for level in range(12):
         with np.errstate(all="ignore"):
             edges = _edges(laws, divergence.kernel.length, 2**level)
-        if _ORDER * len(edges) > MAX_NODES:
+        if _ORDER * len(edges) > (MAX_NODES if d == 1 else MAX_SPHERES):
             break
-        found = _solve(divergence, p, q, edges, rtol)
-        values.append(found.value)
+        found = _solve(divergence, p, q, d, edges, rtol)
+        values.append(sum(found) / 2)
         if len(values) >= 3:
             correction, doubt = _remaining(np.array(values))
             lower, upper = found.lower + correction - doubt, found.upper + correction + doubt

@@ -62,9 +62,10 @@ def growth_curve(
     *,
     progress: bool = True,
 ) -> GrowthCurve:
-    """D_R at each radius; by default from 1 to 10^8 times the spread of the laws.
+    """The `divergence` of `p` from `q` clipped at each of the `radii`, with a `progress` bar.
 
-    The curve illustrates a verdict and does not prove one.
+    By default they run from 1 to 10^8 times the spread of the laws. The curve illustrates a
+    verdict and does not prove one.
 
     >>> from divcheck import W1Proximal, laws
     >>> curve = growth_curve(W1Proximal(), laws.StudentT(nu=0.5), laws.StudentT(nu=3))

@@ -18,6 +18,7 @@ from divcheck.divergences import (
 from divcheck.laws import Law, PointMass, as_law
 from divcheck.laws.affine import in_common_subspace
 from divcheck.population import montecarlo
+from divcheck.population.gaussians import closed_form
 from divcheck.population.reduction import LinePair, by_quadrature, line_bounds, line_pair, radii
 from divcheck.population.result import PopulationValue
 from divcheck.population.trust import check_computable, lacks_upper_bound
@@ -80,9 +81,14 @@ def deterministic(
     if p == q or verdict.status == "infinite":
         value, note = (0.0, "The laws are equal.") if p == q else (math.inf, f"By {verdict.rule}.")
         return answer(value=value, lower=value, upper=value, method="exact", note=note)
-    found = by_quadrature(divergence, *in_common_subspace(p, q), rtol)
+    flat = in_common_subspace(p, q)
+    found = by_quadrature(divergence, *flat, rtol)
     if found is None:
-        return None
+        formula = closed_form(divergence, *flat)
+        if formula is None or not formula.meets(rtol):
+            return None
+        note = "By the formula for two Gaussian laws."
+        return answer(value=_middle(formula), **formula._asdict(), method="exact", note=note)
     bounds, note = Bounds(*map(float, found[0])), found[1]
     doubt = lacks_upper_bound(verdict, p, q) if bounds.lower < math.inf else None
     if doubt:
@@ -103,12 +109,12 @@ def integrate(
     samples: int | None = None,
     progress: bool = True,
 ) -> PopulationValue:
-    """The population value of `divergence`(P || Q), for laws or frozen `scipy.stats` laws.
+    """The population value of `divergence`(P || Q), for laws or `scipy.stats` laws `p` and `q`.
 
     Laws on the line, and isotropic laws about one centre, go by quadrature: `lower` and `upper`
     are then within `rtol` of each other, or `ConvergenceError` carries the wider bracket. Other
     laws go by Monte Carlo, with `samples` points from each law, drawn from `rng`; `rtol` then plays
-    no part. A divergence that is proved infinite is returned as such, with the verdict.
+    no part, and `progress` shows a bar. A divergence that is proved infinite is returned as such.
 
     >>> from divcheck import W1Proximal, laws
     >>> result = integrate(W1Proximal(alpha=2), laws.Pareto(0.8), laws.Pareto(1))
@@ -119,11 +125,11 @@ def integrate(
     samples = montecarlo.sample_size(divergence, samples)
     if result := deterministic(divergence, p, q, rtol):
         return result
-    generator = np.random.default_rng(rng)
+    generator, flat = np.random.default_rng(rng), in_common_subspace(p, q)
     if isinstance(divergence, AlphaDivergence):
-        simulated = montecarlo.by_density(divergence, p, q, generator, samples)
+        simulated = montecarlo.by_density(divergence, *flat, generator, samples)
     else:
-        simulated = montecarlo.by_samples(divergence, p, q, generator, samples, progress)
+        simulated = montecarlo.by_samples(divergence, *flat, generator, samples, progress)
     result = PopulationValue(
         divergence=divergence,
         p=p,
@@ -154,7 +160,7 @@ def clippable(divergence: Proximal | Plain, p: Any, q: Any) -> tuple[LinePair, f
 def truncated(
     divergence: Proximal | Plain, p: Any, q: Any, radius: float, rtol: float = 1e-4
 ) -> float:
-    """D_R: the divergence after both laws are projected onto a ball of this radius.
+    """The `divergence`, to `rtol`, after `p` and `q` are projected onto a ball of this `radius`.
 
     The ball is about the common centre of isotropic laws, and otherwise about the median of Q.
 

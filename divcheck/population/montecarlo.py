@@ -1,30 +1,42 @@
 """Population values by simulation, for laws that do not reduce to the line."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from divcheck import tails
 from divcheck.core.arguments import whole
 from divcheck.core.progress import progress_bar
+from divcheck.core.robust import distances, medians
 from divcheck.core.samples import Array
 from divcheck.divergences import (
     AlphaDivergence,
     Divergence,
     MMDMoreau,
-    Regularised,
     W1Proximal,
     W2Proximal,
     Wasserstein,
 )
-from divcheck.estimation.clipping import Clipped, clip, project
+from divcheck.estimation.clipping import clip, project
 from divcheck.estimation.estimate import bracket
+from divcheck.estimation.plain import transport
 from divcheck.laws import Law
-from divcheck.population.drawing import Draw, Drawn, has_density, log_shares, sampler
+from divcheck.population.drawing import (
+    Draw,
+    Drawn,
+    check_densities,
+    has_density,
+    log_shares,
+    plan,
+    sampler,
+    weighed_radius,
+    weighted,
+)
+from divcheck.population.folding import Fold, projections, symmetry
 from divcheck.solvers.quadrature.rules import entropy
-from divcheck.symbolic.finiteness import finiteness
 
 _MIN_SAMPLES = 64
 # The default and the largest number of points from each law.
@@ -36,6 +48,13 @@ _SIZES: dict[type, tuple[int, int]] = {
     Wasserstein: (1024, 4096),
 }
 _LADDER = ((16, 32), (4, 16), (1, 8))  # The sample size is divided by the first; replicates.
+_MOST_ON_LINE, _MOST_PROJECTED = 16_384, 2000
+_NO_VARIANCE = "The draws may miss far tails that hide any amount more."
+_RARE, _LIGHTEST = 0.01, 1e-7  # Masses that plain draws can measure, and exact transport weigh.
+_ROUTES = (
+    "The lower end is that of a projection onto the line, and the value lies midway.",
+    "The value and the lower end extrapolate from three sample sizes; that model's error remains.",
+)
 _LEVEL = 0.995  # Each end of a 99% interval.
 
 
@@ -43,8 +62,11 @@ class Simulated(NamedTuple):
     value: float
     lower: float
     upper: float
-    standard_error: float
+    standard_error: float | None
     note: str
+
+    def without_upper(self, reason: str) -> "Simulated":
+        return self._replace(upper=math.inf, standard_error=None, note=f"{self.note} {reason}")
 
 
 def sample_size(divergence: Divergence, samples: int | None) -> int:
@@ -62,10 +84,14 @@ def by_density(
 ) -> Simulated:
     """Average q f(p / q) / (p + q) over draws from each law, which is bounded if alpha < 1."""
     if not (has_density(p) and has_density(q)):
-        raise ValueError(f"D_alpha needs the densities of both laws, got {p!r} and {q!r}.")
-    with np.errstate(all="ignore"):
-        shares = (log_shares(p, q, law.sample(n, rng)) for law in (p, q))
-        terms = np.sum([entropy(*share, float(divergence.alpha)) for share in shares], axis=0)
+        raise ValueError(f"D_alpha needs the densities of both laws, got {p} and {q}.")
+    check_densities(p, q)
+    planned, terms = plan(divergence, p, q), np.zeros(n)
+    for law, stretch in zip((p, q), planned.stretches, strict=True):
+        points, weights = weighted(law, n, rng, stretch)
+        with np.errstate(all="ignore"):
+            shares = (share + np.log(weights) for share in log_shares(p, q, points))
+            terms += entropy(next(shares), next(shares), float(divergence.alpha))
     value, largest = float(terms.mean()), float(terms.max())
     note = f"{n:,} points from each law, with the exact densities: no bias remains."
     if not largest <= max(0.02 * n, 10) * value < math.inf:
@@ -73,50 +99,16 @@ def by_density(
         return Simulated(value, 0.0, math.inf, math.inf, note)
     error = float(terms.std(ddof=1)) / math.sqrt(n)
     margin = float(special.ndtri(_LEVEL)) * error
-    return Simulated(value, max(value - margin, 0.0), value + margin, error, note)
-
-
-def _moment_limit(tail: tails.Tail) -> float:
-    """Moments of lower order are known to be finite."""
-    match tail:
-        case tails.Sides(left, right):
-            return min(_moment_limit(left), _moment_limit(right))
-        case tails.Product(factors):
-            return min(map(_moment_limit, factors))
-        case tails.Power(index) | tails.Cone(index):
-            return float(index)
-    return math.inf if isinstance(tail, tails.Light | tails.Lognormal | tails.Bounded) else 0.0
-
-
-def _finite_moments(divergence: Divergence, p: Law, q: Law) -> int:
-    """How many moments the sample value is known to have: 0, 1 or 2 (theory/estimability.md)."""
-    power, alpha = divergence.cost_power, divergence.entropy_order
-    if power is None or (alpha is not None and alpha < 1):
-        return 2
-    laws = (p, q) if alpha is None else (p,)
-    limit = min(_moment_limit(law.tail) for law in laws)
-    count = sum(limit > k * power for k in (1, 2))
-    if alpha is None or not (has_density(p) and has_density(q)):
-        return count
-    # On shared points, far mass can also stay where it is, at the price of its D_alpha.
-    orders = (AlphaDivergence(k * (alpha - 1) + 1) for k in (1, 2))
-    return max(count, sum(finiteness(order, p, q).status == "finite" for order in orders))
+    result = Simulated(value, max(value - margin, 0.0), value + margin, error, note)
+    return result if planned.has_variance else result.without_upper(_NO_VARIANCE)
 
 
 def _sample_value(divergence: Divergence, drawn: Drawn) -> float:
     """The divergence between two samples; for W_p, its p-th power."""
     x, y, v, w = drawn
-    if isinstance(divergence, Regularised):
-        return float(np.mean(bracket(divergence, x, y, x_weights=v, y_weights=w, rtol=1e-3)))
-    import ot
-    from scipy.spatial.distance import cdist
-
-    costs = cdist(x, y) ** divergence.cost_power
-    unit = float(v @ costs @ w) or 1.0  # POT's tolerances are absolute.
-    value, log = ot.emd2(v, w, costs / unit, numItermax=10**9, log=True)
-    if log["warning"]:
-        raise RuntimeError(f"The exact transport solver failed: {log['warning']}")
-    return float(value) * unit
+    if isinstance(divergence, Wasserstein):
+        return transport(x, y, v, w, divergence.p).cost
+    return float(np.mean(bracket(divergence, x, y, x_weights=v, y_weights=w, rtol=1e-3)))
 
 
 def _slowest_rate(divergence: Divergence, d: int) -> float:
@@ -146,54 +138,88 @@ def _extrapolated(runs: list[Array], slowest: float) -> tuple[float, float, floa
 
 
 def _replicates(
-    divergence: Divergence, draw: Draw, n: int, ball: Clipped | None, progress: bool
+    measure: Callable[[Drawn], float], draw: Draw, n: int, progress: bool
 ) -> list[Array]:
     runs = [np.zeros(count) for _, count in _LADDER]
     with progress_bar(sum(map(len, runs)), "Sampling", progress) as bar:
         for (divisor, _), run in zip(_LADDER, runs, strict=True):
             for k in range(len(run)):
-                drawn = draw(n // divisor)
-                if ball:
-                    x, y = (project(z, ball.centre, ball.radius) for z in (drawn.x, drawn.y))
-                    drawn = drawn._replace(x=x, y=y)
-                run[k] = _sample_value(divergence, drawn)
+                run[k] = measure(draw(n // divisor))
                 bar.update()
     return runs
 
 
-def _tail_note(moments: int, ball: Clipped | None, upper: float) -> str:
-    if ball:
-        return (
-            f" The sample value has no mean, so {ball.share:.1%} of the mass was clipped to radius "
-            f"{ball.radius:.3g}. The value is that of the clipped laws, which is at most "
-            f"{upper:.3g}; the unclipped value is larger by an unknown amount."
-        )
-    if moments < 2:
-        return " The sample value may have no variance, so the far tails can hide any amount more."
-    return ""
+def _through(draw: Draw, fold: Fold | None) -> Draw:
+    return (lambda n: draw(n).folded(fold)) if fold else draw
+
+
+def _ball(drawn: Drawn, mass: float, most: float = math.inf) -> Fold:
+    """Projection onto a ball that leaves out this much `mass`, of radius at `most` that."""
+    centre = medians(drawn.y, drawn.y_weights)
+    radii = distances(np.vstack([drawn.x, drawn.y]), centre)
+    order = np.argsort(-radii)
+    beyond = np.cumsum(np.append(drawn.x_weights, drawn.y_weights)[order])
+    radius = float(radii[order[np.searchsorted(beyond, mass)]])
+    return partial(project, centre=centre, radius=min(radius, most))
+
+
+def _with_excess(divergence: Wasserstein, ball: Fold, drawn: Drawn) -> float:
+    """A bound on W_p^p by way of the ball, as the exact solver cannot weigh masses far beyond."""
+    near, power = drawn.folded(ball), divergence.p
+    legs = [
+        _sample_value(divergence, near),
+        drawn.x_weights @ distances(drawn.x, near.x) ** power,
+        drawn.y_weights @ distances(drawn.y, near.y) ** power,
+    ]
+    return float(np.sum(np.power(legs, 1 / power)) ** power)
+
+
+def _lower_on_line(divergence: Divergence, draw: Draw, n: int, progress: bool) -> float:
+    """A 1-Lipschitz map cannot raise the value, and on the line samples have little bias."""
+    pilot, measure = draw(n), partial(_sample_value, divergence)
+    best = max(projections(pilot.x, pilot.y), key=lambda fold: measure(pilot.folded(fold)))
+    runs = _replicates(measure, _through(draw, best), min(4 * n, _MOST_ON_LINE), progress)
+    return _extrapolated(runs, 0.4)[1]
 
 
 def by_samples(
-    divergence: Divergence,
-    p: Law,
-    q: Law,
-    rng: np.random.Generator,
-    n: int,
-    progress: bool,
+    divergence: Divergence, p: Law, q: Law, rng: np.random.Generator, n: int, progress: bool
 ) -> Simulated:
     """Solve the sample problem at three sizes, and extrapolate its bias away."""
-    draw = sampler(p, q, rng, fold=not isinstance(divergence, MMDMoreau))
-    pilot, moments = draw(n), _finite_moments(divergence, p, q)
-    ball = None if moments else clip(pilot.x, pilot.y)
-    runs = _replicates(divergence, draw, n, ball, progress)
-    value, lower, upper, error = _extrapolated(runs, _slowest_rate(divergence, pilot.x.shape[1]))
-    raw = float(runs[-1].mean())
+    planned, shared = plan(divergence, p, q), has_density(p) and has_density(q)
+    if shared:
+        check_densities(p, q)
+    draw = sampler(p, q, rng, planned.stretches, shared=shared)
+    draw = _through(draw, symmetry(p, q) if divergence.cost_power else None)
+    pilot = draw(n)
+    ball = None if planned.has_mean else clip(pilot.x, pilot.y)
+    draw = _through(draw, ball and partial(project, centre=ball.centre, radius=ball.radius))
+    measure, reach = (
+        partial(_sample_value, divergence),
+        weighed_radius(divergence, p, q, planned) if shared else math.inf,
+    )
+    far, mass = max(planned.stretches) > 1, 0.0 if planned.has_variance else _RARE
+    # The bias of the far points falls too slowly to be extrapolated, but for W1 proximals.
+    regular = reach == math.inf and not (far and divergence.cost_power == 2)
+    if far and isinstance(divergence, Wasserstein):
+        regular, mass = False, max(mass, _LIGHTEST)
+        measure = partial(_with_excess, divergence, _ball(pilot, _LIGHTEST))
+    runs, d = _replicates(measure, draw, n, progress), pilot.x.shape[1]
+    value, lower, upper, error = _extrapolated(runs, _slowest_rate(divergence, d))
+    raw, lower = float(runs[-1].mean()), lower * regular
+    if divergence.cost_power and lower < 0.75 * upper and d <= _MOST_PROJECTED:
+        near = _through(draw, _ball(pilot, mass, reach) if mass or reach < math.inf else None)
+        lower = min(max(lower, _lower_on_line(divergence, near, n, progress)), upper)
+    value = max(value, lower) if regular else (lower + max(value, lower)) / 2
     if divergence == Wasserstein(2):
         error = math.sqrt(value + error) - math.sqrt(value)
         value, lower, upper, raw = map(math.sqrt, (value, lower, upper, raw))
-    note = (
-        f"{n:,} points from each law gave {raw:.3g}, which is biased upwards. The value and the "
-        "lower end extrapolate from three sample sizes; the error of that model remains."
-    )
-    note += _tail_note(moments, ball, upper)
-    return Simulated(value, lower, upper if moments == 2 else math.inf, error, note)
+    note = f"{n:,} points from each law gave {raw:.3g}, which is biased upwards. "
+    result = Simulated(value, lower, upper, error if regular else None, note + _ROUTES[regular])
+    if ball:
+        return result.without_upper(
+            f"The sample value has no mean, so {ball.share:.1%} of the mass was clipped to radius "
+            f"{ball.radius:.3g}. The value is that of the clipped laws; the unclipped value is "
+            "larger by an unknown amount."
+        )
+    return result if planned.has_variance else result.without_upper(_NO_VARIANCE)

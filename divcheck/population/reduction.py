@@ -85,12 +85,12 @@ def _joined(divergence: Divergence, parts: list[float]) -> float:
 def by_quadrature(divergence: Divergence, p: Law, q: Law, rtol: float) -> tuple[Bounds, str] | None:
     """Bounds and the way to them, if the problem comes down to the line."""
     if isinstance(divergence, MMDMoreau):
-        pair = line_pair(p, q)
+        pair = line_pair(p, q) or radii(p, q)
         way = f"On shared nodes, whose error is estimated; the kernel is {divergence.kernel!r}."
         if not pair:
             return None
         check_computable(divergence, *pair)
-        return population_envelope.bracket(divergence, *pair, rtol), way
+        return population_envelope.bracket(divergence, *pair, p.d, rtol), way
     if pair := radii(p, q) or line_pair(p, q):
         way = "On the line." if p.d == 1 else "Reduced to the laws of the radius."
         return line_bounds(divergence, *pair, rtol), way

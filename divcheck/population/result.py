@@ -53,7 +53,9 @@ class PopulationValue(Bracket):
         interval = bracket_text(self.lower, self.upper, digits + 1)
         rows = {"value": f"{self.value:.{digits}g}"}
         if self.statistical:
-            rows["interval"] = f"{interval}, statistical; standard error {self.standard_error:.2g}"
+            rows["interval"] = f"{interval}, statistical"
+            if self.standard_error is not None:
+                rows["interval"] += f"; standard error {self.standard_error:.2g}"
         elif self.gap > 0:
             rows["bracket"] = interval
         rows["method"] = f"{self.method}. {self.note}"

@@ -9,10 +9,10 @@ proposes a coupling and a potential, whose values are then integrated against th
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from divcheck.core.samples import Array
+from divcheck.solvers.compiling import cached
 
 _MAX_STEPS = 600
 
@@ -39,7 +39,7 @@ class State(NamedTuple):
     excess: Array  # Its distribution function minus P's, at the nodes.
 
 
-@njit(cache=True, error_model="numpy")
+@cached()
 def _slope(log_t: float, alpha: float) -> float:
     """f'(t)."""
     if alpha == 1.0:
@@ -47,7 +47,7 @@ def _slope(log_t: float, alpha: float) -> float:
     return float(np.expm1((alpha - 1.0) * log_t)) / (alpha - 1.0)
 
 
-@njit(cache=True, error_model="numpy")
+@cached()
 def _bisect(values: Array, sign: float, level: float) -> int:
     """The last cell at whose left node sign * values is at most `level`."""
     low, high = 0, len(values) - 1
@@ -60,7 +60,7 @@ def _bisect(values: Array, sign: float, level: float) -> int:
     return low
 
 
-@njit(cache=True, error_model="numpy", nogil=True)
+@cached(nogil=True)
 def locate(chain: Chain, state: State) -> tuple[NDArray[np.int64], Array]:
     """For each node, the cell of P that is sent there, and the share of that cell before it.
 
@@ -91,7 +91,7 @@ def locate(chain: Chain, state: State) -> tuple[NDArray[np.int64], Array]:
     return cells, shares
 
 
-@njit(cache=True, error_model="numpy", nogil=True)
+@cached(nogil=True)
 def _displacements(chain: Chain, state: State, mu: float) -> tuple[Array, Array]:
     """x - y for the point x sent to each node y, and the root of its derivative in `excess`."""
     cells, shares = locate(chain, state)
@@ -113,7 +113,7 @@ def _displacements(chain: Chain, state: State, mu: float) -> tuple[Array, Array]
     return shift, root
 
 
-@njit(cache=True, error_model="numpy")
+@cached()
 def _gradient(chain: Chain, state: State, mu: float) -> tuple[Array, Array, Array]:
     """Derivatives of the barrier problem in the masses and in the excesses, and of the latter.
 
@@ -138,7 +138,7 @@ def _gradient(chain: Chain, state: State, mu: float) -> tuple[Array, Array, Arra
     return price, jump, root
 
 
-@njit(cache=True, error_model="numpy")
+@cached()
 def _blend(first: float, give: float, second: float, other_give: float) -> tuple[float, float]:
     """Two linear responses in parallel: the level at which they cancel, and their joint give."""
     total = float(np.hypot(give, other_give))
@@ -149,7 +149,7 @@ def _blend(first: float, give: float, second: float, other_give: float) -> tuple
     return (give / total) ** 2 * first + (other_give / total) ** 2 * second, total
 
 
-@njit(cache=True, error_model="numpy")
+@cached()
 def _sweep(price: Array, give: Array, jump: Array, root: Array) -> tuple[Array, Array]:
     """What the chain before each cell offers it: a potential, and the root of a resistance."""
     level, stiff = np.zeros(len(price)), np.full(len(price), np.inf)
@@ -159,7 +159,7 @@ def _sweep(price: Array, give: Array, jump: Array, root: Array) -> tuple[Array, 
     return level, stiff
 
 
-@njit(cache=True, error_model="numpy")
+@cached()
 def _newton(price: Array, give: Array, jump: Array, root: Array) -> tuple[State, Array]:
     """The step, and the potential on the cells.
 
@@ -183,7 +183,7 @@ def _newton(price: Array, give: Array, jump: Array, root: Array) -> tuple[State,
     return State(mass, excess), potential
 
 
-@njit(cache=True, error_model="numpy")
+@cached()
 def _moved(state: State, step: State, length: float) -> State:
     mass, excess = state.mass.copy(), state.excess.copy()
     for j in range(len(mass)):
@@ -192,7 +192,7 @@ def _moved(state: State, step: State, length: float) -> State:
     return State(mass, excess)
 
 
-@njit(cache=True, error_model="numpy")
+@cached()
 def _realign(chain: Chain, state: State) -> None:
     """Remove the rounding errors that a mass inherits from the time when it was much larger."""
     for j, mass in enumerate(state.mass):
@@ -201,7 +201,7 @@ def _realign(chain: Chain, state: State) -> None:
             state.mass[j] = implied
 
 
-@njit(cache=True, error_model="numpy")
+@cached()
 def _rate(price: Array, jump: Array, step: State) -> float:
     total = 0.0
     for j in range(len(price)):
@@ -209,7 +209,7 @@ def _rate(price: Array, jump: Array, step: State) -> float:
     return total
 
 
-@njit(cache=True, error_model="numpy")
+@cached()
 def _step_length(chain: Chain, state: State, step: State, mu: float) -> float:
     """Halve until the slopes at the middle and the end prove a descent, by convexity."""
     length = 1.0
@@ -229,7 +229,7 @@ def _step_length(chain: Chain, state: State, step: State, mu: float) -> float:
     return length
 
 
-@njit(cache=True, error_model="numpy")
+@cached()
 def _energy(chain: Chain, state: State, jump: Array) -> float:
     """The objective, roughly: enough to tell when the barrier is negligible."""
     total = 0.0
@@ -245,7 +245,7 @@ def _energy(chain: Chain, state: State, jump: Array) -> float:
     return total
 
 
-@njit(cache=True, error_model="numpy", nogil=True)
+@cached(nogil=True)
 def minimise(chain: Chain, state: State, mu: float, share: float) -> tuple[State, Array]:
     """Follow the central path from `mu` until the barrier is `share` of the objective.
 
@@ -284,7 +284,7 @@ def minimise(chain: Chain, state: State, mu: float, share: float) -> tuple[State
     return state, potential
 
 
-@njit(cache=True, error_model="numpy", nogil=True)
+@cached(nogil=True)
 def minorant(values: Array, least: Array, most: Array) -> Array:
     """The largest sequence below `values` whose differences lie between `least` and `most`."""
     out = values.copy()
