@@ -97,6 +97,9 @@ def _simulations():
     def unrecognised(law):
         return laws.Mixture([law])
 
+    def sheared(law):
+        return laws.Affine(law, np.eye(law.d) + 1e-5 * np.tri(law.d))
+
     def mapped(law):
         return laws.Mapped(law, np.negative, lipschitz=1)
 
@@ -114,6 +117,13 @@ def _simulations():
         ("W1, `Custom` t(3.2) from normal", w1, sampled, t(3.2), normal),
         ("W1, `Custom` t(1.1) from normal", w1, sampled, t(1.1), normal),
         ("W1, normals of scale 1.3 and 1, d = 8", w1, unrecognised, wide, laws.Normal(d=8)),
+        (
+            "W1, Gaussians of scale 1.5 and 1, d = 5",
+            w1,
+            sheared,
+            laws.Normal(d=5, scale=1.5),
+            laws.Normal(d=5),
+        ),
         ("W₁, t(1.1) and t(3)", dc.Wasserstein(1), unrecognised, t(1.1), t(3)),
         ("D₂, t(1.1) from t(2)", dc.AlphaDivergence(2), unrecognised, t(1.1), t(2)),
         ("KL, t(2.2) from normal", dc.AlphaDivergence(1), unrecognised, t(2.2), normal),

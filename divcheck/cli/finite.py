@@ -45,6 +45,21 @@ def _wrapped(text: str) -> str:
     return "\n".join(lines)
 
 
+def _show(result: Any, as_json: bool) -> None:
+    if as_json:
+        echo_json(result.to_dict())
+    else:
+        click.echo(_wrapped(str(result)))
+
+
+def _objectives(divergence: Any, prior: Any, data: Any, d: Any) -> Any:
+    from divcheck.population.priors import generator_objectives
+    from divcheck.tails import exact
+
+    order = divergence.entropy_order or 2
+    return generator_objectives(prior, data, alpha=order, d=d and exact(d, "d"))
+
+
 @click.command()
 @click.argument("p", required=False)
 @click.argument("q", required=False)
@@ -61,6 +76,9 @@ def _wrapped(text: str) -> str:
     help="How that manifold is embedded.  [default: lipschitz]",
 )
 @click.option("--paper-only", is_flag=True, help="Use only the rules that the papers prove.")
+@click.option(
+    "--generator", is_flag=True, help="P is the prior of a Lipschitz network, Q the data."
+)
 @output_option("--plot", kind="figure", help="Phase diagrams.")
 @json_option
 def command(
@@ -69,6 +87,7 @@ def command(
     divergence: Any,
     tail_p: str | None,
     tail_q: str | None,
+    generator: bool,
     plot: str | None,
     as_json: bool,
     **options: Any,
@@ -82,6 +101,7 @@ def command(
     divcheck finite --d 2 --beta1 3 --beta2 7/2 --alpha 3/2
     divcheck finite student-t:d=2,nu=1 normal:d=2
     divcheck finite --d 1 --tail-p 0.8..1.3 --tail-q lognormal
+    divcheck finite normal:d=8 "0.9 lognormal + 0.1 cauchy" --generator
     """
     from divcheck.symbolic.overview import overview
 
@@ -89,6 +109,11 @@ def command(
     second = _describe(q, tail_q, options["beta2"], 1)
     given = {name: _number(options.pop(name), name) for name in ("d", "beta1", "beta2")}
     given["paper_only"] = options.pop("paper_only")
+    if generator:
+        if plot or any(options.values()) or given["paper_only"] or None in (first, second):
+            raise click.UsageError("--generator takes two laws or tails, --alpha and --d alone.")
+        _show(_objectives(divergence, first, second, given["d"]), as_json)
+        return
     if plot and any(options.values()):
         raise click.UsageError(
             "--plot does not draw embeddings; give the intrinsic dimension as D."
@@ -96,7 +121,4 @@ def command(
     result = overview(divergence, first, second, **given, **options)
     if plot:
         _draw(plot, divergence, first, second, given)
-    if as_json:
-        echo_json(result.to_dict())
-    else:
-        click.echo(_wrapped(str(result)))
+    _show(result, as_json)

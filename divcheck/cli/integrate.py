@@ -10,7 +10,6 @@ from divcheck.cli.output import echo_json, json_option, output_option, seed_opti
 
 
 def _unregularised(divergence: Any, part: str) -> Any:
-
     if not divergence.parts:
         raise click.UsageError("--plain belongs to --divergence w1 or w2, not mmd.")
     return divergence.parts[part != "alpha"]
@@ -72,6 +71,7 @@ def command(
     divcheck integrate student-t:d=2,nu=1 student-t:d=2,nu=1.5
     divcheck integrate example-1-p example-1-q --plain wasserstein
     divcheck integrate student-t:nu=0.5 normal --plot growth.png
+    divcheck integrate "0.9 normal + 0.1 stable:alpha=3/2" "cauchy | cap:high=100"
     """
     from divcheck.laws import parse_law
     from divcheck.population.growth import growth_curve

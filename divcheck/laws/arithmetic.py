@@ -77,11 +77,8 @@ class _Arithmetic(Composite, Tabulated):
 
     def _outer(self, first: Any, second: Any) -> Array:
         with np.errstate(all="ignore"):
-            return np.nan_to_num(
-                self._combined(np.reshape(first, (-1, 1)), np.ravel(second)),
-                posinf=np.inf,
-                neginf=-np.inf,
-            )
+            results = self._combined(np.reshape(first, (-1, 1)), np.ravel(second))
+        return np.where(np.isnan(results), 0.0, results)  # Zero times an infinite end.
 
     def intervals(self) -> tuple[Interval, ...]:
         corners = (self._outer(*pair) for pair in product(*(law.intervals() for law in self.parts)))

@@ -10,7 +10,7 @@ from scipy.special import softmax
 from divcheck import tails
 from divcheck.core.robust import distances
 from divcheck.core.samples import Array
-from divcheck.divergences import AlphaDivergence, Divergence, W2Proximal
+from divcheck.divergences import AlphaDivergence, Divergence, Proximal, W2Proximal
 from divcheck.laws import Law, PointMass
 from divcheck.laws.algebra import survival
 from divcheck.laws.base import Weighted
@@ -147,13 +147,12 @@ def weighted(law: Law, n: int, rng: np.random.Generator, stretch: float) -> Weig
 def weighed_radius(divergence: Divergence, p: Law, q: Law, planned: Plan) -> float:
     """Near KL, far mass may do best to stay where Q's weight underflows. This is how far from
     Q's centre that starts, or infinity if it does not."""
-    alpha, power = divergence.entropy_order, divergence.cost_power
-    if alpha is None or power is None or abs(alpha - 1) > 0.05:
+    if not isinstance(divergence, Proximal) or abs(float(divergence.alpha) - 1) > 0.05:
         return math.inf
     x = weighted(p, 4096, np.random.default_rng(0), planned.stretches[0])[0]
     logs, radii = log_shares(p, q, x)[1], distances(x, np.median(q.sample(1000, rng=0), axis=0))
     lost = (logs < 0.8 * math.log(LEAST_MASS)) & (logs > -np.inf)
-    if power == 1:  # Where Q falls faster than the fare rises, the mass moves anyway.
+    if divergence.p == 1:  # Where Q falls faster than the fare rises, the mass moves anyway.
         lost &= -logs < 4 * divergence.weight * radii
     return float(radii[lost].min(initial=math.inf))
 

@@ -6,6 +6,7 @@ error of the nodes: unlike that of the proximal divergences, it is not a pair of
 """
 
 import math
+from typing import cast
 
 import numpy as np
 from scipy.special import expit, softmax
@@ -14,6 +15,7 @@ from divcheck.core.bracket import ConvergenceError
 from divcheck.core.samples import Array
 from divcheck.divergences import MMDMoreau
 from divcheck.estimation.estimate import estimate
+from divcheck.estimation.result import Estimate
 from divcheck.laws import LineLaw, PointMass
 from divcheck.population import spheres
 from divcheck.solvers.quadrature import mesh, rules
@@ -56,7 +58,7 @@ def _solve(
     if d > 1:
         radii, place = np.unique(np.concatenate([x, y, [0.0]]), return_inverse=True)
         v, w = (
-            np.bincount(at, m, len(radii))
+            np.bincount(at, m, len(radii)).astype(float)
             for at, m in ((place[: len(x)], v), (place[len(x) : -1], w))
         )
         order = (
@@ -66,7 +68,7 @@ def _solve(
     try:
         found = estimate(divergence, x, y, v, w, rtol / 10)
     except ConvergenceError as error:
-        found = error.result
+        found = cast(Estimate, error.result)
     return Bounds(found.lower, found.upper)
 
 

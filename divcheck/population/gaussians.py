@@ -1,7 +1,8 @@
-"""Closed forms for two Gaussian laws with any covariances (theory/gaussians.md)."""
+"""Closed forms for two Gaussian laws with any covariances (theory/simulation.md)."""
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,14 @@ from divcheck.population.trust import LARGEST
 from divcheck.solvers.quadrature.rules import Bounds
 
 _MOST_DIMENSIONS = 1000
+
+
+class Gaussians(NamedTuple):
+    """The laws of offset + first @ Z and second @ Z."""
+
+    offset: Array
+    first: Array
+    second: Array
 
 
 def elliptical(law: Law) -> tuple[Normal | StudentT, Array, Array] | None:
@@ -38,7 +47,7 @@ def _rounded(terms: list[float], condition: float) -> Bounds:
 
 def _squared_distance(offset: Array, a: Array, b: Array) -> Bounds:
     overlap = np.linalg.svd(a.T @ b, compute_uv=False).sum()
-    return _rounded([offset @ offset, (a**2).sum(), (b**2).sum(), -2 * overlap], len(a))
+    return _rounded([float(offset @ offset), (a**2).sum(), (b**2).sum(), -2 * overlap], len(a))
 
 
 def _kl_proximal(lam: float, offset: Array, a: Array, b: Array) -> Bounds:
@@ -56,7 +65,8 @@ def _kl_proximal(lam: float, offset: Array, a: Array, b: Array) -> Bounds:
     return _rounded(terms, len(a))
 
 
-def _alpha_divergence(alpha: float, offset: Array, a: Array, b: Array) -> Bounds | None:
+def alpha_divergence(alpha: float, offset: Array, a: Array, b: Array) -> Bounds | None:
+    """D_`alpha` from `offset` + `a` Z to `b` Z, or None where rounding decides it."""
     axes, widths, _ = np.linalg.svd(np.linalg.solve(b, a))
     ratios, squares = widths**2, (axes.T @ np.linalg.solve(b, offset)) ** 2
     condition = len(a) * float(np.linalg.cond(a) * np.linalg.cond(b))
@@ -80,21 +90,24 @@ def _alpha_divergence(alpha: float, offset: Array, a: Array, b: Array) -> Bounds
     return Bounds(max(low, 0.0), high) if high < math.inf else None
 
 
-def closed_form(divergence: Divergence, p: Law, q: Law) -> Bounds | None:
-    """The value of `divergence`, if `p` and `q` are Gaussian and it has a formula."""
+def gaussians(p: Law, q: Law) -> Gaussians | None:
+    """`p` and `q`, if both are Gaussian and their squares fit in a float."""
     first, second = elliptical(p), elliptical(q)
     if not (first and second and isinstance(first[0], Normal) and isinstance(second[0], Normal)):
         return None
-    given = first[1] - second[1], first[2], second[2]
-    if (
-        not all(1 / LARGEST < np.abs(root).max() < LARGEST for root in given[1:])
-        or np.abs(given[0]).max() > LARGEST
-    ):
+    pair = Gaussians(first[1] - second[1], first[2], second[2])
+    sizes = [np.abs(part).max() for part in pair]
+    return pair if min(sizes[1:]) > 1 / LARGEST and max(sizes) < LARGEST else None
+
+
+def closed_form(divergence: Divergence, p: Law, q: Law) -> Bounds | None:
+    """The value of `divergence`, if `p` and `q` are Gaussian and it has a formula."""
+    if not (given := gaussians(p, q)):
         return None
     if divergence == Wasserstein(2):
         return Bounds(*map(math.sqrt, _squared_distance(*given)))
     if isinstance(divergence, W2Proximal) and divergence.alpha == 1 and q.has_density:
         return _kl_proximal(divergence.c, *given)
     if isinstance(divergence, AlphaDivergence) and p.has_density and q.has_density:
-        return _alpha_divergence(float(divergence.alpha), *given)
+        return alpha_divergence(float(divergence.alpha), *given)
     return None

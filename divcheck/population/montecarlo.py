@@ -36,6 +36,7 @@ from divcheck.population.drawing import (
     weighted,
 )
 from divcheck.population.folding import Fold, projections, symmetry
+from divcheck.population.witnesses import gaussian_bounds
 from divcheck.solvers.quadrature.rules import entropy
 
 _MIN_SAMPLES = 64
@@ -171,7 +172,7 @@ def _with_excess(divergence: Wasserstein, ball: Fold, drawn: Drawn) -> float:
         drawn.x_weights @ distances(drawn.x, near.x) ** power,
         drawn.y_weights @ distances(drawn.y, near.y) ** power,
     ]
-    return float(np.sum(np.power(legs, 1 / power)) ** power)
+    return float(np.sum(np.array(legs, dtype=float) ** (1 / power)) ** power)
 
 
 def _lower_on_line(divergence: Divergence, draw: Draw, n: int, progress: bool) -> float:
@@ -207,15 +208,20 @@ def by_samples(
     runs, d = _replicates(measure, draw, n, progress), pilot.x.shape[1]
     value, lower, upper, error = _extrapolated(runs, _slowest_rate(divergence, d))
     raw, lower = float(runs[-1].mean()), lower * regular
+    route = _ROUTES[regular]
+    if lower < 0.9 * upper and (fitted := gaussian_bounds(divergence, p, q, rng)).upper < math.inf:
+        upper = min(upper, fitted.upper)
+        lower = min(max(lower * (lower < upper), fitted.lower), upper)
+        regular, route = False, "A fitted map and potential narrow the interval about the value."
     if divergence.cost_power and lower < 0.75 * upper and d <= _MOST_PROJECTED:
         near = _through(draw, _ball(pilot, mass, reach) if mass or reach < math.inf else None)
         lower = min(max(lower, _lower_on_line(divergence, near, n, progress)), upper)
-    value = max(value, lower) if regular else (lower + max(value, lower)) / 2
+    value = min(max(value, lower), upper) if regular else (lower + min(raw, upper)) / 2
     if divergence == Wasserstein(2):
         error = math.sqrt(value + error) - math.sqrt(value)
         value, lower, upper, raw = map(math.sqrt, (value, lower, upper, raw))
     note = f"{n:,} points from each law gave {raw:.3g}, which is biased upwards. "
-    result = Simulated(value, lower, upper, error if regular else None, note + _ROUTES[regular])
+    result = Simulated(value, lower, upper, error if regular else None, note + route)
     if ball:
         return result.without_upper(
             f"The sample value has no mean, so {ball.share:.1%} of the mass was clipped to radius "

@@ -69,3 +69,10 @@ def test_bad_input_exits_2_with_one_line(run, line, message):
     assert (outcome.status, outcome.out) == (2, "")
     assert message in outcome.err
     assert outcome.err.count("\n") == 1
+
+
+def test_a_generator_gets_its_objectives(run):
+    status, out, _ = run("finite", "normal:d=8", "0.9 lognormal + 0.1 cauchy", "--generator")
+    assert status == 0
+    assert "needs a prior of index below 2" in out
+    assert run("finite", "normal", "cauchy", "--generator", "--paper-only").status == 2

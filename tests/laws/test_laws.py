@@ -134,6 +134,10 @@ SHAPES = {
     "kappa4": [(-0.5, 1), (-0.5, 0), (0, 0.5), (0, 0), (0.5, -0.5)],
     "ncf": [(3, 4, 1)],
     "studentized_range": [],  # Too slow here; the benchmark has it.
+    "truncexpon": [(np.inf,)],
+    "truncnorm": [(1, np.inf)],
+    "truncpareto": [(1.5, np.inf)],
+    "truncweibull_min": [(1.5, 1, np.inf)],
     "tukeylambda": [(-0.5,), (0,)],
 }
 SCIPY_LAWS = [

@@ -8,7 +8,17 @@ from scipy import stats
 
 import divcheck as dc
 from divcheck.divergences import AlphaDivergence, Wasserstein
-from divcheck.laws import Law, Normal, PointMass, Product, StudentT, Uniform
+from divcheck.laws import (
+    Custom,
+    Law,
+    Mapped,
+    Mixture,
+    Normal,
+    PointMass,
+    Product,
+    StudentT,
+    Uniform,
+)
 
 W1, W2 = dc.W1Proximal, dc.W2Proximal
 
@@ -41,7 +51,7 @@ def simulate(divergence, p, q, samples=512, rng=0):
         (W1(2, 1), Product(Uniform(1, 2), PointMass()), Product(Uniform(), PointMass()), 23 / 24),
         (W2(1, 1), stats.multivariate_normal([0, 0], [1, 4]), PointMass(d=2), 5),
         (Wasserstein(1), Normal(d=4, loc=0.5), Normal(d=4), 1),
-        (Wasserstein(2), stats.multivariate_normal([0, 0], [1, 9]), Normal(d=2), 2),
+        (Wasserstein(2), Mixture([stats.multivariate_normal([0, 0], [1, 9])]), Normal(d=2), 2),
     ],
     ids=["folded", "opaque", "flat", "atom", "W1", "W2"],
 )
@@ -60,15 +70,16 @@ def test_an_envelope_agrees_with_quadrature_when_the_second_coordinate_is_neglig
     assert 0.7 * truth < result.lower <= truth <= result.upper < 1.3 * truth
 
 
-def test_kl_between_correlated_normals_has_no_bias():
-    p = stats.multivariate_normal([0, 0], [[1, 0.5], [0.5, 1]])
+def test_kl_of_a_correlated_t_has_no_bias():
+    p = Mixture([stats.multivariate_t([0, 0], [[1, 0.5], [0.5, 1]], df=3)])
     result = simulate(AlphaDivergence(1), p, Normal(d=2), samples=50_000)
-    assert result.lower <= -math.log(0.75) / 2 <= result.upper < result.lower + 0.01
+    standard = dc.integrate(AlphaDivergence(1), StudentT(d=2, nu=3), Normal(d=2)).value
+    assert result.lower <= standard - math.log(0.75) / 2 <= result.upper < 1.05 * result.lower
 
 
 def test_an_infinite_alpha_divergence_gets_no_number():
     with pytest.raises(dc.ConvergenceError, match="may be infinite"):
-        simulate(AlphaDivergence(2), stats.multivariate_normal([0, 0], [1, 4]), Normal(d=2), 20_000)
+        simulate(AlphaDivergence(2), Mixture([Normal(d=2, scale=2)]), Normal(d=2), 20_000)
 
 
 def test_points_are_clipped_where_the_sample_value_has_no_mean():
@@ -83,6 +94,44 @@ def test_shared_points_need_no_clipping_when_far_mass_can_stay():
     result = simulate(W1(1, 1), StudentT(d=2, nu=1, loc=(1e-9, 0)), StudentT(d=2, nu=1.5))
     truth = dc.integrate(W1(1, 1), StudentT(d=2, nu=1), StudentT(d=2, nu=1.5)).value
     assert result.lower <= truth <= result.upper < 1.3 * truth
+
+
+@pytest.mark.parametrize(
+    ("divergence", "hide", "nu", "q"),
+    [
+        (W1(), lambda law: Mixture([law]), 1.1, Normal(d=2)),
+        (W1(), lambda law: Mapped(law, np.negative, lipschitz=1), 1.1, Normal(d=2)),
+        (W2(), lambda law: Mixture([law]), 1.1, StudentT(d=2, nu=3)),
+        (W2(), lambda law: Mixture([law]), 2.2, Normal(d=2)),  # Q's weights underflow.
+        (Wasserstein(1), lambda law: Mixture([law]), 1.1, StudentT(d=2, nu=3)),
+    ],
+)
+def test_a_finite_verdict_has_a_finite_interval_down_to_index_1_1(divergence, hide, nu, q):
+    result = simulate(divergence, hide(StudentT(d=2, nu=nu)), q, samples=256)
+    truth = dc.integrate(divergence, StudentT(d=2, nu=nu), q).value
+    assert 0.25 * truth < result.lower <= truth <= result.upper < 2.5 * truth
+
+
+def test_folding_elliptical_laws_keeps_the_value():
+    shape = 0.5 + 0.5 * np.eye(4)
+    p, q = (stats.multivariate_normal(np.full(4, loc), shape) for loc in (0.5, 0))
+    truth = dc.integrate(W1(), Normal(loc=1, scale=2.5**0.5), Normal(scale=2.5**0.5)).value
+    result = simulate(W1(), p, q)
+    assert 0.85 * truth < result.lower <= truth <= result.upper < 1.15 * truth
+
+
+@pytest.mark.parametrize("divergence", [W1(2), W2(2)], ids=repr)
+def test_gaussians_in_five_dimensions_are_within_15_percent(divergence):
+    sheared = dc.laws.Affine(Normal(d=5), 1.5 * np.eye(5) + 1e-5 * np.tri(5))  # No symmetry left.
+    result = simulate(divergence, sheared, Normal(d=5), samples=64)
+    truth = dc.integrate(divergence, Normal(d=5, scale=1.5), Normal(d=5)).value
+    assert 0.85 * truth < result.lower <= truth <= result.upper < 1.15 * truth
+
+
+def test_a_log_density_that_is_not_normalised_is_refused():
+    law = Custom(d=2, sample=Normal(d=2).sample, logpdf=lambda x: -(x**2).sum(axis=1) / 2)
+    with pytest.raises(ValueError, match="must be normalised"):
+        dc.integrate(W1(), law, StudentT(d=2, nu=3))
 
 
 def test_the_seed_decides_the_result_and_not_the_kernel_width():

@@ -103,8 +103,12 @@ class ScipyLaw(Tabulated):
         if self._declared:
             return self._declared
         known: tails.Radial | tuple[tails.Radial, tails.Radial] = tails.Unknown()
-        if self.family in TAILS and all(map(math.isfinite, self._shapes)):
-            known = TAILS[self.family](*map(tails.exact, self._shapes))
+        # Only the limits of a truncated family may be infinite.
+        valid = all(map(math.isfinite, self._shapes)) or str(self.family).startswith("trunc")
+        if self.family in TAILS and valid and np.isinf(self._support).any():
+            known = TAILS[self.family](
+                *(x if math.isinf(x) else tails.exact(x) for x in self._shapes)
+            )
         pairs = zip(
             self.support(), known if isinstance(known, tuple) else (known, known), strict=True
         )
