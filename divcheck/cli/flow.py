@@ -34,9 +34,9 @@ def _number_or(*words: str) -> Callable[[str], float | str]:
 @click.option("--steps", type=click.IntRange(min=0), help="Steps to take.  [default: 200]")
 @click.option(
     "--step",
-    type=_number_or("auto"),
+    type=_number_or("auto", "safe"),
     metavar="SIZE",
-    help="Euler step size.  [default: auto, which never lets the objective rise]",
+    help="Euler step size, or 'safe' (mmd).  [default: auto, which never lets the objective rise]",
 )
 @click.option(
     "--anneal",

@@ -1,12 +1,14 @@
 """The MMD-Moreau envelope of an f-divergence (Neumayer et al.)."""
 
+import math
 import re
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from divcheck.core.arguments import positive
+from divcheck.core.arguments import positive, whole
 from divcheck.divergences.base import Regularised
 from divcheck.entropies import Entropy, Tsallis
 from divcheck.kernels import Gaussian, Kernel
@@ -41,6 +43,25 @@ class MMDMoreau(Regularised):
         name = f"MMD envelope, {self.entropy}, {self.kernel}, λ = {self.weight:g}"
         short = re.sub(r"\d+\.\d{5,}", lambda number: f"{float(number[0]):.5g}", name)
         return short + ", tight" * self.tight
+
+    def convexity(self, d: int) -> float:
+        """Neumayer et al.'s M = 8 sqrt((d + 2) phi''(0) phi(0)) / lam, in dimension `d`.
+
+        The envelope is (-M)-convex along generalised geodesics, so its gradient flow is unique.
+
+        >>> MMDMoreau(kernel=Gaussian(1), lam=0.5).convexity(2)
+        16.0
+        """
+        kernel = self.kernel
+        bend = float(kernel.bend(np.zeros(1))[0])
+        if not math.isfinite(bend):
+            raise ValueError(f"The constant needs phi''(0), and {kernel} has none that is known.")
+        root = math.sqrt((whole(d, "d") + 2) * bend)
+        return 8 * root * kernel.peak / self.weight / kernel.length / kernel.length
+
+    def safe_step(self, d: int) -> float:
+        """1 / M: a step size with which a flow in dimension `d` never raises the objective."""
+        return 1 / self.convexity(d)
 
     def fitted(self, points: ArrayLike, weights: ArrayLike | None = None) -> Self:
         """This divergence with a median kernel width fixed from `points` and their `weights`."""

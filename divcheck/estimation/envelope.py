@@ -1,12 +1,13 @@
 """The MMD-Moreau envelope between two samples."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from divcheck.core.arguments import real
 from divcheck.core.bracket import ConvergenceError
 from divcheck.core.samples import Array, Sample, as_points
 from divcheck.divergences import MMDMoreau
@@ -29,6 +30,7 @@ class EnvelopeSolution:
     atoms: Array  # With a finite recession constant, the places off y that receive mass,
     atom_masses: Array  # and how much.
     shift: float
+    y_mass: float
     _sums: KernelSums
     _points: Array
     _coefficients: Array
@@ -106,25 +108,39 @@ def estimate_envelope(
     max_iter: int | None = None,
     warm_start: Estimate | None = None,
     threshold: float | None = None,
+    masses: tuple[float, float] = (1, 1),
 ) -> Estimate:
-    """Bracket the envelope to `rtol`, or only until the bracket excludes `threshold`."""
+    """Bracket the envelope to `rtol`, or only until the bracket excludes `threshold`.
+
+    The arguments are those of `estimate`. Dividing both `masses` and lam by the mass of y divides
+    the value by it too, and leaves the critic as it is.
+    """
+    ours, theirs = _checked(masses)
     divergence = fitted_to_pair(divergence, x, y)
+    unit = divergence.with_weight(divergence.weight / theirs)
     target = Target(divergence.kernel, y)
     require_feasible(target, x)
-    source = FirstMeasure.of(target, x)
-    goal = goal_for(divergence, rtol)._replace(threshold=threshold, max_iter=max_iter)
-    outcome = solve(divergence, source, goal, _start(divergence, target, y, warm_start))
-    value, lower, upper = map(float, outcome.bracket)
+    source = FirstMeasure.of(target, replace(x, weights=x.weights * (ours / theirs)))
+    goal = goal_for(unit, rtol)._replace(threshold=threshold, max_iter=max_iter)
+    outcome = solve(unit, source, goal, _start(unit, target, y, warm_start))
+    value, lower, upper = (theirs * float(end) for end in outcome.bracket)
     result = Estimate(
         divergence=divergence,
         value=min(max(value, lower), upper),
         lower=lower,
         upper=upper,
-        solution=_solution(source, outcome, x, y),
+        solution=_solution(source, outcome, replace(x, weights=x.weights * ours), y, theirs),
     )
     if outcome.obstacle:
-        raise ConvergenceError(explain(divergence, source, outcome), result)
+        raise ConvergenceError(explain(divergence, source, outcome, theirs), result)
     return result
+
+
+def _checked(masses: tuple[float, float]) -> tuple[float, float]:
+    if np.shape(masses) != (2,):
+        raise ValueError(f"masses must be a pair of numbers, got {masses!r}.")
+    ours, theirs = (real(mass, "masses", above=1e-50, below=1e50) for mass in masses)
+    return ours, theirs
 
 
 def _start(divergence: MMDMoreau, target: Target, y: Sample, last: Estimate | None) -> Start | None:
@@ -136,7 +152,9 @@ def _start(divergence: MMDMoreau, target: Target, y: Sample, last: Estimate | No
         return None
     atoms = sums.scaled(old.atoms, "atoms") if len(old.atoms) else target.points[:0]
     if np.array_equal(old.y.points, y.points) and np.array_equal(old.y.weights, y.weights):
-        ratios = np.bincount(target.place, old.eta, len(target.weights)) / target.weights
+        ratios = (
+            np.bincount(target.place, old.eta / old.y_mass, len(target.weights)) / target.weights
+        )
     else:
         ratios = divergence.entropy.conjugate_derivative(
             old.critic(target.points[:, : sums.d] * sums.unit)
@@ -145,16 +163,16 @@ def _start(divergence: MMDMoreau, target: Target, y: Sample, last: Estimate | No
 
 
 def _solution(
-    source: FirstMeasure, outcome: EnvelopeSolve, x: Sample, y: Sample
+    source: FirstMeasure, outcome: EnvelopeSolve, x: Sample, y: Sample, mass: float
 ) -> EnvelopeSolution:
     target, masses = source.target, outcome.at.masses
     sums, count = target.sums, len(target.points)
     points, signed = source.difference(outcome.support, masses)
     atoms = outcome.support[count:, : sums.d] * sums.unit
-    eta = masses[target.place] * target.share
+    eta = masses[target.place] * target.share * mass
     shift = float(outcome.at.shift)
     return EnvelopeSolution(
-        x, y, eta, atoms, masses[count:], shift, sums, points, signed / outcome.lam
+        x, y, eta, atoms, masses[count:] * mass, shift, mass, sums, points, signed / outcome.lam
     )
 
 
@@ -171,16 +189,19 @@ def representer_lam(divergence: MMDMoreau, source: FirstMeasure) -> float:
     return factor * math.sqrt(square)
 
 
-def explain(divergence: MMDMoreau, source: FirstMeasure, outcome: EnvelopeSolve) -> str:
+def explain(
+    divergence: MMDMoreau, source: FirstMeasure, outcome: EnvelopeSolve, mass: float = 1
+) -> str:
     """Why a solve missed its goal, and what to change."""
-    found = f"The envelope is only known to lie in [{outcome.bracket.lower:.7g}, "
-    found += f"{outcome.bracket.upper:.7g}]"
+    found = f"The envelope is only known to lie in [{mass * outcome.bracket.lower:.7g}, "
+    found += f"{mass * outcome.bracket.upper:.7g}]"
     if outcome.obstacle == "steps":
         return f"{found} at the iteration limit. Raise max_iter, rtol or lam."
     if outcome.obstacle == "rounding":
         return f"{found}: rounding prevents more. Raise rtol, or lam if it is tiny."
+    enough = 1.01 * mass * representer_lam(divergence, source)
     return (
         f"{found}: this entropy lets mass leave the points of y, and where it goes could not be "
-        f"certified. Any lam >= {1.01 * representer_lam(divergence, source):.3g} avoids that; "
+        f"certified. Any lam >= {enough:.3g} avoids that; "
         "or raise rtol."
     )

@@ -25,6 +25,7 @@ def _solve(
     max_iter: int | None = None,
     warm_start: Estimate | None = None,
     threshold: float | None = None,
+    masses: tuple[float, float] | None = None,
 ) -> Estimate:
     if isinstance(divergence, MMDMoreau):
         from divcheck.estimation.envelope import estimate_envelope
@@ -36,7 +37,10 @@ def _solve(
             max_iter=max_iter,
             warm_start=warm_start,
             threshold=threshold,
+            masses=(1, 1) if masses is None else masses,
         )
+    if masses is not None:
+        raise ValueError("masses is for MMDMoreau: the other divergences compare probability laws.")
     if not isinstance(divergence, Proximal):
         return estimate_plain(divergence, *pair, rtol)
     return estimate_transport(
@@ -52,6 +56,7 @@ def estimate(
     y_weights: ArrayLike | None = None,
     rtol: float = 1e-6,
     *,
+    masses: tuple[float, float] | None = None,
     max_iter: int | None = None,
     warm_start: Estimate | None = None,
 ) -> Estimate:
@@ -61,6 +66,8 @@ def estimate(
     matched by column name. `x_weights` and `y_weights`, by default a Table's own, are normalised
     on each side. The result's `lower` and `upper` hold the exact value and are within `rtol` of
     each other. If `max_iter` rounds do not get there, `ConvergenceError` carries a wider bracket.
+
+    For `MMDMoreau`, `masses` gives the total mass of each side, in place of 1.
 
     A plain `Wasserstein` or `AlphaDivergence` gives only the value, its bracket and, for the first,
     the `plan`. For alpha >= 1 the second is inf if x has a point that y lacks.
@@ -77,7 +84,12 @@ def estimate(
     if not isinstance(warm_start, Estimate | None):
         raise ValueError(f"warm_start must be an Estimate, got {type(warm_start).__name__}.")
     return _solve(
-        divergence, as_pair(x, y, x_weights, y_weights), float(rtol), max_iter, warm_start
+        divergence,
+        as_pair(x, y, x_weights, y_weights),
+        float(rtol),
+        max_iter,
+        warm_start,
+        masses=masses,
     )
 
 

@@ -59,5 +59,5 @@ def _check(
         rows=len(rows),
         rejected=bool(result.rejected),
         p_value=float(result.p_value),
-        findings=[finding.text for finding in getattr(result, "findings", ())],
+        findings=[finding.text for finding in result.findings],
     )

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.optimize import minimize
 
 import divcheck as dc
 from divcheck import entropies as e
@@ -64,7 +65,8 @@ def test_limits_in_lam(case):
     assert (1 + 1e9) * solve(case, lam=1e9).value == pytest.approx(half, rel=1e-6)
     apart, w = np.arange(len(v)), (w + 0.1) / (w + 0.1).sum()
     plain = w @ divergence.entropy(v / w)
-    assert solve((divergence, apart, v, w), lam=1e-10).value == pytest.approx(plain, rel=1e-4)
+    lam = 1e-10 / (1 + plain)  # The shortfall is lam / 2 times the critic's squared norm.
+    assert solve((divergence, apart, v, w), lam=lam).value == pytest.approx(plain, rel=1e-4)
 
 
 @few
@@ -184,3 +186,48 @@ def test_too_many_points_are_refused_before_any_work():
 def test_bad_divergences(options, message):
     with pytest.raises(ValueError, match=message):
         dc.MMDMoreau(**options)
+
+
+@pytest.mark.parametrize(("a", "b"), [(3, 0.5), (0.01, 200), (7, 7)])
+def test_masses_on_one_point_have_a_closed_form(a, b):
+    """The least of (s - b)^2 / b + (a - s)^2 / (2 lam) is (a - b)^2 / (b + 2 lam)."""
+    divergence = dc.MMDMoreau(e.Tsallis(2), k.Gaussian(1), 0.3)
+    found = dc.estimate(divergence, [1], [1], masses=(a, b))
+    assert found.value == pytest.approx((a - b) ** 2 / (b + 0.6), rel=1e-6)
+    assert found.eta == pytest.approx([b + (a - b) * b / (b + 0.6)], rel=1e-3)
+    tight = dc.estimate(replace(divergence, tight=True), [1], [1], masses=(a, b))
+    assert tight.value == pytest.approx((a - b) ** 2 / 0.6, rel=1e-6)
+
+
+def test_masses_against_a_general_minimiser():
+    x, y = np.random.default_rng(0).normal(size=(2, 4, 2))
+    divergence, points = dc.MMDMoreau(e.KL(), k.IMQ(1), 0.2), np.concatenate([x, y])
+
+    def least(points):
+        def primal(logs):
+            signed = np.concatenate([np.full(4, 5 / 4), -np.exp(logs) * 2 / 4])
+            return 2 * e.KL()(np.exp(logs)).mean() + squared_mmd(k.IMQ(1), points, signed) / 0.4
+
+        return minimize(primal, np.zeros(4), tol=1e-9).fun
+
+    found = dc.estimate(divergence, x, y, rtol=1e-10, masses=(5, 2))
+    assert found.value == pytest.approx(least(points), rel=1e-7)
+    nudge = 1e-4 * (np.arange(16) == 0).reshape(8, 2)
+    slope = (least(points + nudge) - least(points - nudge)) / 2e-4
+    assert found.gradient[0, 0] == pytest.approx(slope, rel=1e-3)
+
+
+def test_mass_that_leaves_the_target_is_priced_by_the_recession():
+    """Far from y, mass s costs s + (a - s)^2 / (2 lam); what stays on y solves a quadratic."""
+    found = dc.estimate(dc.MMDMoreau(e.Burg(), k.Gaussian(1), 0.5), [99], [0], masses=(4, 2))
+    kept = (np.sqrt(17) - 1) / 4
+    assert found.value == pytest.approx(3.75 + 2 * e.Burg()(kept / 2) + kept**2, rel=1e-6)
+    assert found.kept == pytest.approx([3.5], rel=1e-3)
+
+
+@pytest.mark.parametrize("masses", [(1,), (0, 1), (1, np.nan), 3])
+def test_bad_masses(masses):
+    with pytest.raises(ValueError, match="masses must"):
+        dc.estimate(dc.MMDMoreau(), [0], [1], masses=masses)
+    with pytest.raises(ValueError, match="masses is for MMDMoreau"):
+        dc.estimate(dc.W1Proximal(), [0], [1], masses=(1, 2))

@@ -146,7 +146,8 @@ def test_bounds_on_boxes_hold_at_their_points(family, size):
         assert (field._bounds(centres, half, level)[1] >= truth).all()
 
 
-def test_an_uncertified_ceiling_raises_with_a_bracket_and_a_lam_that_works():
+def test_an_uncertified_ceiling_raises_with_a_bracket_and_a_lam_that_works(monkeypatch):
+    monkeypatch.setattr("divcheck.solvers.envelope.ceiling._MAX_BOXES", 4)
     divergence = dc.MMDMoreau(e.Burg(), k.InverseLog(1), 0.01)
     with pytest.raises(dc.ConvergenceError, match="Any lam >= ") as caught:
         dc.estimate(divergence, X + 5, Y)

@@ -15,6 +15,7 @@ from scipy.spatial import KDTree
 from divcheck.core.bracket import ConvergenceError
 from divcheck.core.robust import radii
 from divcheck.core.samples import Array, Sample
+from divcheck.core.spelling import option
 from divcheck.divergences import MMDMoreau, Proximal, Regularised
 from divcheck.estimation import envelope
 from divcheck.estimation.estimate import estimate
@@ -72,6 +73,9 @@ class TransportField:
         limits = self._limits(x, plan, velocity, parameter)
         return Forces(found.value, found.gap, velocity, found, limits, lengths.max(initial=0))
 
+    def safe_step(self, parameter: float) -> float:
+        raise ValueError(f"{option('step', 'safe')} is known only for the MMD envelope.")
+
     def reaching_weight(self, length: float) -> float:
         """An L or lam at which mass is moved over `length` units, and hardly reweighted."""
         own, power = self.divergence.weight, self.divergence.p
@@ -115,6 +119,11 @@ class EnvelopeField:
     def unit(self) -> float:
         return self.target.sums.unit
 
+    def safe_step(self, parameter: float) -> float:
+        """For every lam between `parameter` and the divergence's own."""
+        least = self.divergence.with_weight(min(parameter, self.divergence.weight))
+        return least.safe_step(self.target.sums.d)
+
     def representer_lam(self, x: Sample) -> float:
         return envelope.representer_lam(self.divergence, FirstMeasure.of(self.target, x))
 
@@ -131,7 +140,7 @@ class EnvelopeField:
         source = FirstMeasure.of(target, x, moving=True)
         # Digits that rounding hides would cost a solve in twice the precision, and move nothing.
         noise = 32 * target.sums.error(max(len(x.points), len(target.points)))
-        goal = Goal(self.rtol, noise * divergence.kernel.peak / parameter)
+        goal = Goal(self.rtol, noise * divergence.kernel.peak / parameter, proved=False)
         outcome = solve(divergence, source, goal, self._start(warm))
         if is_thin and (outcome.obstacle or _blur(outcome) > 2 * _BLUR * outcome.at.value):
             return self.read(x, parameter, None)
@@ -148,7 +157,8 @@ class EnvelopeField:
             return None
         (older, newer), weights = warm, self.target.weights
         ratios = extrapolated(self.divergence.entropy, older.at, newer.at, weights)
-        return Start(ratios, newer.at.shift, newer.support[len(weights) :])
+        atoms, masses = newer.support[len(weights) :], newer.at.masses[len(weights) :]
+        return Start(ratios, newer.at.shift, atoms[masses > self.rtol * masses.max(initial=0)])
 
     def _velocity(self, x: Sample, source: FirstMeasure, outcome: EnvelopeSolve) -> Array:
         """Minus the critic's gradient. The particles' field on themselves is known already."""

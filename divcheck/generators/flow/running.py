@@ -25,7 +25,7 @@ def particle_flow(
     divergence: Regularised,
     x0: ArrayLike,
     y: ArrayLike,
-    step: float | None = None,
+    step: float | Literal["safe"] | None = None,
     steps: int = 200,
     *,
     x_weights: ArrayLike | None = None,
@@ -41,7 +41,8 @@ def particle_flow(
     """Move the particles x0 towards the sample y, down the gradient of the divergence.
 
     A given `step` makes this Euler's method, x <- x - step * grad h(x) for the critic h (Neumayer
-    et al.). Without one, each step is sized so that the objective does not rise.
+    et al.); "safe" is the envelope's `safe_step`. Without one, each step is sized so that the
+    objective does not rise.
 
     By default a transport flow with no `step` that stalls short of some of the target lowers L (or
     lam), and raises it again as fast as the objective allows; `anneal=None` keeps it fixed. A
@@ -67,9 +68,14 @@ def particle_flow(
     if anneal_steps is not None and anneal in (None, "auto", "representer"):
         raise ValueError("anneal_steps needs a number for anneal.")
     anneal_steps = max(steps // 2, 1) if anneal_steps is None else anneal_steps
-    settings = Settings(step=step, anneal=anneal, anneal_steps=anneal_steps, rtol=rtol)
+    settings = Settings(
+        step=None if step == "safe" else step, anneal=anneal, anneal_steps=anneal_steps, rtol=rtol
+    )
     with _guarding(checkpoint):
         state = init(divergence, x0, y, settings, x_weights=x_weights, y_weights=y_weights)
+        if step == "safe":
+            settings = replace(settings, step=state.forces.safe_step(state.parameter))
+            state = replace(state, settings=settings)
         recorder = Recorder.starting(state, int(steps), int(every), tuple(columns))
         return _run(recorder, checkpoint, progress)
 

@@ -27,13 +27,17 @@ class Field:
     c: Array
     norm: float
 
-    def climb(self, starts: Array, steps: int = 40) -> tuple[Array, Array]:
-        """Ascend from each start, with Barzilai-Borwein steps. Gives places and heights."""
+    def climb(self, starts: Array, level: float, steps: int = 40) -> tuple[Array, Array]:
+        """Ascend from each start, with Barzilai-Borwein steps. Gives places and heights.
+
+        A climb ends once its steps gain little beside its distance from `level`.
+        """
         places = starts.copy()
         heights, slopes = self.sums.field_and_gradient(places, self.points, self.c)
         rates = 0.1 / (np.linalg.norm(slopes, axis=1) + 1e-100)
         for _ in range(steps):
-            live = np.flatnonzero(rates * (slopes**2).sum(axis=1) > 1e-11 * abs(heights))
+            enough = 1e-11 * abs(heights) + 1e-5 * abs(heights - level)
+            live = np.flatnonzero(rates * (slopes**2).sum(axis=1) > enough)
             if not len(live):
                 break
             moves = rates[live, None] * slopes[live]
@@ -68,12 +72,22 @@ class Field:
             centres, half = np.concatenate([open_ - offset, open_ + offset]), half - offset
 
     def _root(self, level: float) -> tuple[Array, Array] | None:
-        """A box outside which the positive terms alone are under `level`."""
+        """A box outside which the function is under `level`.
+
+        Far from a slowly decaying kernel, the negative terms cancel the positive ones: by
+        convexity, the profile falls by at most v / u between u and u + v.
+        """
         margins = np.ldexp(1.0, np.arange(-8, 100))
-        outside = self._profile(margins) * self.c[self.c > 0].sum() + self._error() <= level
+        low, high = self.points.min(axis=0), self.points.max(axis=0)
+        positive, negative = self.c[self.c > 0].sum(), -self.c[self.c < 0].sum()
+        ratios, profile = (
+            math.hypot(*(high - low)) * (1 + 8 * EPS) / margins,
+            self._profile(margins),
+        )
+        cancelled = max(positive - negative, 0) * profile + negative * ratios * (2 + ratios)
+        outside = np.fmin(positive * profile, cancelled) + self._error() <= level
         if not outside.any():
             return None
-        low, high = self.points.min(axis=0), self.points.max(axis=0)
         half = 2 ** np.ceil(np.log2((high - low + 2 * margins[outside][0]) * 1.01))
         centre = np.round((low / 2 + high / 2) / half) * half
         half[self.sums.d :] = 0
@@ -92,11 +106,52 @@ class Field:
         heights, slopes = self.sums.field_and_gradient(centres, self.points, self.c)
         remainder = self._remainder(radius)
         bounds = heights + abs(slopes) @ half + remainder
+        cubic = self._cubic_remainder(radius)
+        close = np.flatnonzero((bounds > level) & (heights + cubic < level))
+        for block in blocks(len(close), len(self.c) * len(half)):
+            boxes = close[block]
+            rise = self._quadratic_rise(centres[boxes], slopes[boxes], half, radius)
+            bounds[boxes] = np.fmin(bounds[boxes], heights[boxes] + rise + cubic)
         unsettled = np.flatnonzero((bounds > level) & (remainder > level))
         for block in blocks(len(unsettled), len(self.c) * len(half)):
             boxes = unsettled[block]
             bounds[boxes] = np.fmin(bounds[boxes], self._termwise(centres[boxes], half, radius))
-        return heights, bounds + self._error(), (len(centres) + 20 * len(unsettled)) * len(self.c)
+        return (
+            heights,
+            bounds + self._error(),
+            (len(centres) + 4 * len(close) + 20 * len(unsettled)) * len(self.c),
+        )
+
+    def _quadratic_rise(self, centres: Array, slopes: Array, half: Array, radius: float) -> Array:
+        """How far the second-order Taylor polynomial can rise within each box.
+
+        Near a flat peak this settles boxes far larger than the tangent does. The polynomial is
+        maximised along each axis of its Hessian, over the box's extent on that axis.
+        """
+        kernel, stretch = self.sums.kernel, self.sums.stretch
+        offsets = np.clip(centres[:, :, None] - self.points.T, -1e140, 1e140)
+        squares = np.einsum("ikj,ikj->ij", offsets, offsets) * stretch
+        weighted = offsets * (np.where(squares > 0, kernel.bend(squares), 0) * self.c)[:, None]
+        diagonal = kernel.slope(squares) @ self.c * (2 * stretch)
+        bends, axes = np.linalg.eigh(weighted @ offsets.transpose(0, 2, 1) * (4 * stretch**2))
+        bends += diagonal[:, None]
+        along = abs(np.einsum("ik,ikj->ij", slopes, axes))
+        reach = np.minimum(half @ abs(axes), radius)
+        reach = np.where(bends < 0, np.minimum(reach, along / -bends), reach)
+        return np.asarray((reach * (along + bends * reach / 2)).sum(axis=1))
+
+    def _cubic_remainder(self, radius: float) -> float:
+        """How far the function can be from that polynomial, with the rounding of its terms.
+
+        The third derivative of K(z, .) in one direction has the squared norm 120 * twist. For a
+        rougher kernel it is bounded term by term.
+        """
+        u, kernel = radius * radius * self.sums.stretch, self.sums.kernel
+        third = min(self.norm * math.sqrt(120 * kernel.twist), abs(self.c).sum() * kernel.jerk)
+        if not (u < 1 and third < math.inf):
+            return math.inf
+        rounding = 64 * len(self.points.T) * self._error() * (1 + min(kernel.twist, kernel.jerk))
+        return float(math.sqrt(u) * (third * u / 6 + rounding))
 
     def _termwise(self, centres: Array, half: Array, radius: float) -> Array:
         """Slower bounds that hold up on large boxes and at cusps.

@@ -23,6 +23,7 @@ class Goal(NamedTuple):
     atol: float
     threshold: float | None = None
     max_iter: int | None = None
+    proved: bool = True  # If not, mass off the target is placed only as well as the value needs.
 
     def is_met(self, lower: float, upper: float) -> bool:
         if self.threshold is not None and (upper < self.threshold or lower > self.threshold):

@@ -1,19 +1,21 @@
 """Let mass leave the target's points, as it may when the recession constant is finite.
 
-Each round puts atoms where the critic is above the constant, drops those that hold no mass, and
-solves again. The rounds end when the critic is proved to be low enough everywhere.
+Each round puts atoms where the critic is above the constant, drops those that hold no mass,
+solves again and slides the atoms. The rounds end when the critic is proved to be low enough
+everywhere.
 """
 
-from dataclasses import replace
+import math
 
 import numpy as np
 
 from divcheck.core.samples import Array
 from divcheck.solvers.envelope.ceiling import Field
 from divcheck.solvers.envelope.descent import Descent, Goal, Start, start_from
-from divcheck.solvers.envelope.gram import DENSE, Gram
+from divcheck.solvers.envelope.gram import DENSE
 from divcheck.solvers.envelope.measures import FirstMeasure
 from divcheck.solvers.envelope.problem import EnvelopeProblem, Iterate
+from divcheck.solvers.envelope.sliding import slide, with_atoms
 
 _MAX_ATOMS = 1000
 _MAX_ROUNDS = 60
@@ -28,7 +30,8 @@ def solve(
     # Only part of the tolerance is spent on the masses: the rest is for the critic's excess.
     inner = goal._replace(rtol=goal.rtol / 8, threshold=None)
     if start is not None and 0 < len(start.atoms) <= room:
-        problem, at = descent.settle(_with_atoms(descent.source, problem, start.atoms), inner, None)
+        problem, at = descent.settle(with_atoms(descent.source, problem, start.atoms), inner, None)
+        problem, at = _slid(descent, problem, at, inner)
         settled = True
     else:
         at, settled = descent.descend(problem, inner, start, _FIRST_STEPS)
@@ -43,18 +46,22 @@ def solve(
         if len(new) and room > 0:
             kept = _useful_atoms(problem, at)[: room - min(len(new), room // 4)]
             atoms = np.concatenate([kept, new])[:room]
-            problem = _with_atoms(descent.source, problem, atoms)
+            problem = with_atoms(descent.source, problem, atoms)
         problem, at = descent.settle(
             problem, inner, start_from(problem.weights, at, problem.gram.points)
         )
+        problem, at = _slid(descent, problem, at, inner)
         settled = True
     return problem, at, ceiling
 
 
-def _with_atoms(source: FirstMeasure, problem: EnvelopeProblem, atoms: Array) -> EnvelopeProblem:
-    support = np.concatenate([source.target.points, atoms])
-    gram = Gram(problem.gram.sums, support, np.full(len(support), 1 / len(support)))
-    return replace(problem, gram=gram, anchor=source.anchor(support))
+def _slid(
+    descent: Descent, problem: EnvelopeProblem, at: Iterate, goal: Goal
+) -> tuple[EnvelopeProblem, Iterate]:
+    if problem.gram.size == problem.count or descent.is_spent or not goal.proved:
+        return problem, at
+    problem, at = slide(descent.source, problem, at, goal.rtol)
+    return (problem, at) if goal.passes(problem, at) else descent.settle(problem, goal, None)
 
 
 def _survey(
@@ -66,15 +73,20 @@ def _survey(
     if not len(points):
         return points, ceiling
     field = Field(problem.gram.sums, points, signed / problem.lam, ceiling + at.shift)
-    places, heights = field.climb(np.concatenate([_useful_atoms(problem, at), _highest(field)]))
+    starts = np.concatenate([_useful_atoms(problem, at), _highest(field)])
+    places, heights = field.climb(starts, limit + at.shift, 40 if goal.proved else 6)
     highest = max(heights.max() - at.shift, limit)
+    if not goal.proved:  # What further atoms could gain is quadratic in the excess.
+        is_close = highest <= limit * (1 + math.sqrt(goal.rtol) / 3)
+        new = places[:0] if is_close else _peaks(places, heights - at.shift - limit, field)
+        return new, -math.inf if is_close or last else ceiling
     level = _tolerable(problem, at, goal, highest) or (1.01 * highest if last else None)
     if level is not None:
         bound, above = field.ceiling(level + at.shift)
         ceiling = bound - at.shift
         if not len(above):
             return above, ceiling
-        places, heights = field.climb(above[:: 1 + len(above) // _MAX_ATOMS])
+        places, heights = field.climb(above[:: 1 + len(above) // _MAX_ATOMS], limit + at.shift)
     return _peaks(places, heights - at.shift - limit, field), ceiling
 
 

@@ -104,7 +104,8 @@ class KernelSums:
         out[:, 0] += self.kernel.profile(squares) @ c
         if out.shape[1] > 1:
             slopes = np.where(squares > 0, self.kernel.slope(squares), 0) * c
-            out[:, 1:] += np.einsum("ij,ijk->ik", slopes, rows[:, None] - columns)
+            for k, coordinates in enumerate(np.ascontiguousarray(columns.T)):
+                out[:, 1 + k] += np.einsum("ij,ij->i", slopes, rows[:, k, None] - coordinates)
 
     def _compiled(self, rows: Array, columns: Array, c: Array, out: Array) -> Array:
         from divcheck.solvers.envelope.loops import TILE, compiled
