@@ -1,6 +1,6 @@
 """The proximal transport problem on the line, solved directly in O(n log n).
 
-docs/line-solver.md explains the method. The loops are in `line_kernels`.
+docs/contributing/solvers.md explains the method. The loops are in `line_kernels`.
 """
 
 from multiprocessing.pool import ThreadPool

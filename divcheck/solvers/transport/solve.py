@@ -1,4 +1,4 @@
-"""The transport solver's entry point. docs/transport-solver.md explains the method."""
+"""The transport solver's entry point. docs/contributing/solvers.md explains the method."""
 
 import math
 from dataclasses import replace
