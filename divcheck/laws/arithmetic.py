@@ -91,7 +91,7 @@ class _Arithmetic(Composite, Tabulated):
         points = np.append(self._outer(*(law.landmarks() for law in self.parts)), self.support())
         points = np.unique(points[np.isfinite(points)])
         # Sums that differ by rounding alone are one landmark.
-        return points[np.append(True, np.diff(points) > 1e-12 * np.abs(points[1:]))]
+        return np.asarray(points[np.append(True, np.diff(points) > 1e-12 * np.abs(points[1:]))])
 
     def reach(self) -> Interval:
         limited = [(np.abs(law.reach()) < 1e100).any() for law in self.parts]

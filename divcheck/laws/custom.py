@@ -96,7 +96,7 @@ class Unnormalised(Tabulated):
 class Custom(Built):
     """A law in `d` dimensions from your own functions, called `name` where it is printed.
 
-    `sample(n, rng)` returns n points, and `logpdf(points)` takes (n, d) points. On the line
+    `sample`(n, rng) returns n points, and `logpdf` takes (n, d) points. On the line
     `logpdf` is enough and need not be normalised; in more dimensions it must be. `tail` is a
     description or its text, and is unknown if left out.
 

@@ -33,7 +33,9 @@ class _Scaled(_Centred):
 
 @dataclass(frozen=True, kw_only=True)
 class StudentT(_Scaled):
-    """Density proportional to (1 + |x - loc|^2 / (nu scale^2))^(-(nu + d)/2); nu=1 is Cauchy.
+    """Student's t in `d` dimensions, with `nu` degrees of freedom, about `loc`, times `scale`.
+
+    The density is proportional to (1 + |x - loc|^2 / (nu scale^2))^(-(nu + d)/2); nu=1 is Cauchy.
 
     >>> print(StudentT(d=2, nu=1.5).tail)
     power tail with index 3/2
@@ -56,7 +58,7 @@ class StudentT(_Scaled):
 
 @dataclass(frozen=True, kw_only=True)
 class Normal(_Scaled):
-    """Mean `loc` and covariance scale^2 I."""
+    """In `d` dimensions, with mean `loc` and covariance `scale`^2 I."""
 
     @property
     def radius(self) -> LineLaw:
@@ -69,7 +71,7 @@ class Normal(_Scaled):
 
 @dataclass(frozen=True, kw_only=True)
 class UniformBall(_Scaled):
-    """Uniform on the ball of radius `scale` about `loc`."""
+    """Uniform on the ball of radius `scale` about `loc`, in `d` dimensions."""
 
     @property
     def radius(self) -> LineLaw:
@@ -82,7 +84,7 @@ class UniformBall(_Scaled):
 
 @dataclass(frozen=True, kw_only=True)
 class PowerBall(_Scaled):
-    """Density proportional to |x - loc|^power on the ball of radius `scale` about `loc`."""
+    """Density proportional to |x - `loc`|^`power` within `scale` of loc, in `d` dimensions."""
 
     power: float = 1.0
 
@@ -144,7 +146,7 @@ class PointMass(_Centred):
 
 @dataclass(frozen=True, kw_only=True)
 class Isotropic(_Centred):
-    """Any law on (0, inf) as the `distance` from `loc`, in a random direction of R^d."""
+    """Any law on (0, inf) as the `distance` from `loc`, in a random direction of R^`d`."""
 
     distance: LineLaw
 

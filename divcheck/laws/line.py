@@ -65,7 +65,7 @@ class Uniform(LineLaw):
 
 @dataclass(frozen=True)
 class Pareto(LineLaw):
-    """Survival function ((x - loc)/scale)^-index on [loc + scale, inf).
+    """Survival function ((x - `loc`)/`scale`)^-`index` on [loc + scale, inf).
 
     >>> float(Pareto(2).sf(4))
     0.0625
@@ -91,6 +91,10 @@ class Pareto(LineLaw):
     def regular(self) -> bool:
         return True
 
+    @property
+    def _index(self) -> float:
+        return real(self.index, "index")  # A symbol has a tail, but no numbers.
+
     def _reduced(self, x: Array) -> Array:
         return np.maximum((x - self.loc) / self.scale, 1)
 
@@ -99,17 +103,15 @@ class Pareto(LineLaw):
 
     @elementwise
     def cdf(self, x: Array) -> Array:
-        return -np.expm1(-float(self.index) * np.log(self._reduced(x)))
+        return -np.expm1(-self._index * np.log(self._reduced(x)))
 
     @elementwise
     def sf(self, x: Array) -> Array:
-        return self._reduced(x) ** -float(self.index)
+        return self._reduced(x) ** -self._index
 
     @elementwise
     def logpdf(self, x: Array) -> Array:
-        inside = math.log(self.index / self.scale) - float(self.index + 1) * np.log(
-            self._reduced(x)
-        )
+        inside = math.log(self._index / self.scale) - (self._index + 1) * np.log(self._reduced(x))
         return np.where(x < self.loc + self.scale, -np.inf, inside)
 
     @elementwise
@@ -118,12 +120,12 @@ class Pareto(LineLaw):
 
     @elementwise
     def isf(self, u: Array) -> Array:
-        return self.loc + self.scale * probabilities(u) ** (-1 / float(self.index))
+        return self.loc + self.scale * probabilities(u) ** (-1 / self._index)
 
 
 @dataclass(frozen=True)
 class Lognormal(LineLaw):
-    """The law of loc + scale * exp(sigma * Z), for a standard normal Z."""
+    """The law of `loc` + `scale` * exp(`sigma` * Z), for a standard normal Z."""
 
     sigma: float = 1.0
     _: KW_ONLY
@@ -240,7 +242,8 @@ def _quantile(
 def example_1(delta: tails.Exponent = 1) -> tuple[Pareto, Spliced]:
     """The pair of Chen et al., Example 1: D_alpha and W_1 are infinite, their proximal is not.
 
-    P has density (1 + delta) x^-(2 + delta) on [1, inf); Q has 1/2 on [0, 1) and x^-2 on [2, inf).
+    P has density (1 + `delta`) x^-(2 + delta) on [1, inf).
+    Q has 1/2 on [0, 1) and x^-2 on [2, inf).
     """
     first = Pareto(1 + exponent(delta, "delta"))
     return first, Spliced((Uniform(0, 1), Pareto(1, scale=2)), (0.5, 0.5))

@@ -127,8 +127,11 @@ class _Coordinatewise(Composite):
 
     def log_density(self, points: Array) -> Array:
         with np.errstate(all="ignore"):
-            logs = self.parts[0].log_density(self._inverse(points))
-            return np.where(np.isfinite(logs), logs + self._log_slope(points).sum(axis=1), -np.inf)
+            sources = self._inverse(points)
+            reached = (np.abs(sources) < 1e300).all(axis=1)
+            logs = self.parts[0].log_density(np.where(reached[:, None], sources, 0))
+            slopes = self._log_slope(points).sum(axis=1)
+            return np.where(reached & np.isfinite(logs), logs + slopes, -np.inf)
 
 
 class SignedPower(_Coordinatewise):

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from divcheck import tails
+from divcheck.core.arguments import real
 from divcheck.core.samples import Array
 from divcheck.laws.base import LineLaw, elementwise, probabilities
 
@@ -57,11 +58,11 @@ class StudentRadius(LineLaw):
 
     @property
     def _shapes(self) -> tuple[float, float]:
-        return self.dimension / 2, float(self.nu) / 2
+        return self.dimension / 2, real(self.nu, "nu") / 2
 
     @property
     def _unit(self) -> float:
-        return self.scale * math.sqrt(self.nu)
+        return self.scale * math.sqrt(real(self.nu, "nu"))
 
     def _log_odds(self, r: Array) -> Array:
         return 2 * (np.log(np.maximum(r, 0)) - math.log(self._unit))

@@ -21,13 +21,13 @@ def _reference(curve: GrowthCurve, exponent: float, ax: Axes) -> None:
 
 
 def plot_growth(curve: GrowthCurve, *, limit: float | None = None, ax: Axes | None = None) -> Axes:
-    """Draw D_R against R, with its proved order if it diverges, or else its `limit`."""
+    """Draw the `curve` on `ax`, with its proved order if it diverges, or else its `limit`."""
     ax = style.axes(ax)
     shown = np.isfinite(curve.values)
     ax.plot(curve.radii[shown], curve.values[shown], "o-", color=style.DATA, label="clipped value")
     if not shown.all():
         start = curve.radii[~shown][0]
-        ax.axvspan(start, curve.radii[-1], color=style.INFINITE, label="infinite")
+        ax.axvspan(start, curve.radii[-1], color=style.INFINITE, label="infinite, or beyond 1e300")
     elif curve.exponent is not None and curve.exponent >= 0 and len(curve.radii) > 2:
         _reference(curve, curve.exponent, ax)
     if limit is not None and math.isfinite(limit):

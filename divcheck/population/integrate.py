@@ -23,7 +23,7 @@ from divcheck.population.reduction import LinePair, by_quadrature, line_bounds, 
 from divcheck.population.result import PopulationValue
 from divcheck.population.trust import check_computable, lacks_upper_bound
 from divcheck.solvers.quadrature.clipped import clipped
-from divcheck.solvers.quadrature.rules import Bounds
+from divcheck.solvers.quadrature.rules import OVERFLOW, Bounds
 from divcheck.solvers.quadrature.smeared import smeared
 from divcheck.symbolic.finiteness import finiteness
 
@@ -54,6 +54,8 @@ def _missed(bounds: Bounds, rtol: float, doubt: str | None = None) -> str:
     remedy = "Raise rtol, or use the bracket."
     if bounds.upper == math.inf:
         remedy = doubt or "No finite upper bound was found: the divergence may be infinite."
+    if bounds.lower >= OVERFLOW:
+        remedy = "The divergence is infinite, or too large for float64."
     bracket = bracket_text(*bounds, digits=8)
     return f"Quadrature reached the bracket {bracket}, which misses rtol={rtol:g}. {remedy}"
 
@@ -83,12 +85,12 @@ def deterministic(
         return answer(value=value, lower=value, upper=value, method="exact", note=note)
     flat = in_common_subspace(p, q)
     found = by_quadrature(divergence, *flat, rtol)
-    if found is None:
-        formula = closed_form(divergence, *flat)
-        if formula is None or not formula.meets(rtol):
-            return None
+    settled = found is not None and found[0].meets(rtol)
+    if not settled and (formula := closed_form(divergence, *flat)) and formula.meets(rtol):
         note = "By the formula for two Gaussian laws."
         return answer(value=_middle(formula), **formula._asdict(), method="exact", note=note)
+    if found is None:
+        return None
     bounds, note = Bounds(*map(float, found[0])), found[1]
     doubt = lacks_upper_bound(verdict, p, q) if bounds.lower < math.inf else None
     if doubt:
@@ -163,6 +165,7 @@ def truncated(
     """The `divergence`, to `rtol`, after `p` and `q` are projected onto a ball of this `radius`.
 
     The ball is about the common centre of isotropic laws, and otherwise about the median of Q.
+    A value beyond the range of a float is returned as infinity.
 
     >>> from divcheck import W1Proximal, laws
     >>> heavy, light = laws.StudentT(nu=0.5), laws.StudentT(nu=3)
@@ -177,6 +180,8 @@ def truncated(
     with np.errstate(all="ignore"):
         first, second = (clipped(law, centre - radius, centre + radius) for law in pair)
     bounds = line_bounds(divergence, first, second, _tolerance(rtol))
+    if bounds.lower >= OVERFLOW:
+        return math.inf
     if not bounds.meets(rtol):
         raise ConvergenceError(
             _missed(bounds, rtol), Bracket(value=sum(bounds) / 2, **bounds._asdict())

@@ -18,7 +18,7 @@ from divcheck.population import envelope as population_envelope
 from divcheck.population.trust import check_computable
 from divcheck.solvers.quadrature import atoms, plain, proximal
 from divcheck.solvers.quadrature.mesh import Pair
-from divcheck.solvers.quadrature.rules import Bounds
+from divcheck.solvers.quadrature.rules import OVERFLOW, Bounds
 from divcheck.solvers.quadrature.smeared import MOST_ATOMS, smeared
 
 LinePair = tuple[LineLaw, LineLaw]
@@ -107,4 +107,6 @@ def by_quadrature(divergence: Divergence, p: Law, q: Law, rtol: float) -> tuple[
         return None
     solved = {pair: line_bounds(divergence, *pair, rtol / 2) for pair in set(pairs)}
     lower, upper = (_joined(divergence, [solved[pair][k] for pair in pairs]) for k in (0, 1))
+    if all(bounds.lower < math.inf for bounds in solved.values()):
+        lower = min(lower, OVERFLOW)
     return Bounds(lower, upper), "Coordinate by coordinate, as both laws are products."

@@ -30,10 +30,7 @@ def lacks_upper_bound(verdict: Verdict, p: Law, q: Law) -> str | None:
 
 
 def _check_range(name: str, law: LineLaw) -> None:
-    try:
-        low, middle, high = law.ppf([0.25, 0.5, 0.75])
-    except TypeError:
-        raise ValueError(f"{name} has a free symbol, so it has a verdict but no value.") from None
+    low, middle, high = law.ppf([0.25, 0.5, 0.75])
     if not max(abs(low), abs(high)) < LARGEST:
         raise ValueError(
             f"{name} is too large or too heavy-tailed to integrate in float64: its quartiles lie "

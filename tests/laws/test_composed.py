@@ -133,6 +133,12 @@ def test_composed_laws_are_values_with_a_tail(law, tail):
         assert hill == pytest.approx(float(bounds.high), rel=0.25)
 
 
+def test_a_density_in_the_plane_follows_the_change_of_variables():
+    points = np.array([[0.5, 3], [-1, 2]])
+    expected = stats.lognorm(1).logpdf(points).sum(axis=1)
+    np.testing.assert_allclose(L.Exp(L.Normal(d=2)).log_density(points), expected)
+
+
 def test_equality_never_rests_on_names():
     first, second = (L.Mapped(NORMAL, lambda z, k=k: k * z) for k in (1, 2))
     assert repr(first) == repr(second)
@@ -185,6 +191,7 @@ def test_composed_laws_get_verdicts(p, q, status):
         (lambda: L.Custom(logpdf=np.zeros_like).cdf(0), "infinite mass"),
         (lambda: L.FromDensity(sp.exp(-(x**2) - r), x, r).sample(1), "no sampler"),
         (lambda: L.FromDensity((x**2 - 1) * sp.exp(-(x**2)), x).cdf(0), "negative"),
+        (lambda: L.StudentT(d=2, nu=r).sample(1), "nu must be a finite number"),
         (lambda: T.Survival(2, 1), "low <= high"),
     ],
 )

@@ -142,3 +142,9 @@ def test_laws_beyond_float64_are_refused_by_name(text, cause):
 def test_a_printed_bracket_holds_the_computed_one():
     result = dc.integrate(dc.Wasserstein(1), Uniform(0, 2 / 3), PointMass())
     assert "[0.33333333, 0.33333334]" in str(result)
+
+
+def test_a_value_that_overflows_is_not_called_infinite():
+    with pytest.raises(dc.ConvergenceError, match="too large for float64"):
+        dc.integrate(dc.AlphaDivergence(2), Normal(loc=30), Normal())  # It is (e^900 - 1) / 2.
+    assert dc.integrate(dc.AlphaDivergence(2), Normal(scale=2), Normal()).value == math.inf

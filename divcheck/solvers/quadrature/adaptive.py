@@ -68,7 +68,7 @@ def integral(
     while True:
         value, error, nodes = finite_part(integrand, nodes, rtol / 100)
         if not math.isfinite(value + error):
-            return Bounds(math.inf if value == math.inf else known.lower, math.inf)
+            return Bounds(rules.OVERFLOW if value == math.inf else known.lower, math.inf)
         lower, upper, longer = value * (1 - 1e-12) - error, value * (1 + 1e-12) + error, nodes
         if error > max(rtol, 1e-9) * value + rules.NEGLIGIBLE:  # A pole, perhaps not integrable.
             return Bounds(max(lower, 0.0), math.inf)

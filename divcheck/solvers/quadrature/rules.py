@@ -11,6 +11,7 @@ from divcheck.core.samples import Array
 ORDER = 5
 CHECK_ORDER = 8  # The difference between the two orders is added to every bracket.
 LEAST_MASS = 1e-290  # Smaller masses count as none, which keeps subnormal numbers out.
+OVERFLOW = 1e300  # The lower bound of an integral that is too large for a float.
 NEGLIGIBLE = 1e-20  # Rounding in the densities hides divergences below this.
 
 
