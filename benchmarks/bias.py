@@ -1,6 +1,6 @@
 """The plug-in, its corrections and the lower confidence bound, against population values.
 
-python benchmarks/bias.py [errors|coverage|margins]
+python benchmarks/bias.py [errors|coverage|margins [ROW ...]]
 """
 
 import sys
@@ -63,7 +63,7 @@ def coverage():
     show("100 runs each, d = 1, n = 400", rows.groupby("pair", sort=False).mean())
 
 
-def margins():
+def margins(*only):
     """How often a margin is given, and how often it then holds, on tails down to index 1.1."""
     w1, w2 = dc.W1Proximal(), dc.W2Proximal(2)
     pairs = [
@@ -73,7 +73,8 @@ def margins():
         (dc.W1Proximal(0.5), StudentT(d=2, nu=1.1), Normal(d=2)),
         (w2, StudentT(d=2, nu=6), Normal(d=2)),
     ]
-    for at, (divergence, p, q) in enumerate(pairs):
+    for at in map(int, only or range(len(pairs))):
+        divergence, p, q = pairs[at]
         truth, runs = dc.integrate(divergence, p, q).value, []
         for replicate in range(40):
             rng = np.random.default_rng([2, at, replicate])
@@ -88,6 +89,5 @@ def margins():
 
 
 if __name__ == "__main__":
-    {"errors": errors, "coverage": coverage, "margins": margins}[
-        sys.argv[1] if sys.argv[1:] else "errors"
-    ]()
+    table, *rows = sys.argv[1:] or ["errors"]
+    {"errors": errors, "coverage": coverage, "margins": margins}[table](*rows)

@@ -6,6 +6,7 @@ Counts treat ties, rounding, limits and weights alike, and cost the same at any 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import pdtrc
@@ -42,7 +43,13 @@ class Ladder:
         """How many of those are seen in full, and not cut off at a limit."""
         return float(self.ending.sum())
 
-    @property
+    @cached_property
+    def perfect(self) -> float:
+        """The log-likelihood of the counts if each step has a hazard of its own."""
+        counts = np.stack([self.ending, self.passing])
+        return float((counts * np.log(np.where(counts > 0, counts / counts.sum(axis=0), 1))).sum())
+
+    @cached_property
     def log_ratios(self) -> Array:
         """ln(r / u) for each rung r, where u is the lowest."""
         logs = np.logaddexp(np.log(self.rungs), np.log(self.origin) if self.origin else -np.inf)

@@ -13,7 +13,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_ndtr, logsumexp, ndtri
+from scipy.special import log_ndtr, ndtri
 
 from divcheck.core.samples import Array
 from divcheck.tail_estimation.counts import Ladder
@@ -55,13 +55,13 @@ class Fit:
         visible = (_SPEEDS >= 1) | (TUNED.slow * self.indices <= _SPEEDS)
         return float(self.deviances[visible].min())
 
-    @property
+    @cached_property
     def dispersion(self) -> float:
         """How much rougher than chance the counts are, as they are where values heap."""
         freedom = max(len(self.ladder.ending) - 2, 1)
         return max(1.0, self.deviance / float(freedom + np.sqrt(2 * freedom)))
 
-    @property
+    @cached_property
     def evidence(self) -> Array:
         """The log-likelihood of each grid cell, with a prior on g that peaks at Pareto's 1."""
         # On few points a firm prior would outweigh the data, and pull towards heavy tails.
@@ -75,10 +75,8 @@ class Fit:
 def deviance(ladder: Ladder, hazards: Array) -> Array:
     """Twice the log-likelihood that these hazards lose against a perfect fit to the counts."""
     ending, passing = ladder.ending, ladder.passing
-    counts = np.stack([ending, passing])
-    perfect = (counts * np.log(np.where(counts > 0, counts / counts.sum(axis=0), 1))).sum()
     fitted = np.log(-np.expm1(-np.maximum(hazards, 1e-300))) @ ending - hazards @ passing
-    return np.asarray(2 * (perfect - fitted))
+    return np.asarray(2 * (ladder.perfect - fitted))
 
 
 def _evaluate(ladder: Ladder, log_g: Array) -> Fit:
@@ -118,7 +116,7 @@ def light_deviance(ladder: Ladder, least_speed: float = 1.0) -> float:
 
 def speed_prior(wide: Fit, symmetric: bool) -> Array:
     """Log weights of the speeds, with a hint from a fit that reaches further into the bulk."""
-    hint = logsumexp(wide.evidence, axis=1, keepdims=True)
+    hint = np.logaddexp.reduce(wide.evidence, axis=1, keepdims=True)
     hint = np.maximum(hint - hint.max(), -TUNED.strongest_hint)
     if symmetric:
         return np.asarray(np.log(_SYMMETRIC) + TUNED.hint_if_symmetric * hint)
@@ -134,7 +132,8 @@ def index_quantiles(
     for fit, share in zip(fits, shares, strict=True):
         slowness = np.minimum(np.log(_SPEEDS / fit.indices / TUNED.slow), 0) * (_SPEEDS < 1)
         weight = fit.evidence + prior + TUNED.slow_penalty * slowness
-        mass = np.exp(weight - logsumexp(weight))
+        mass = np.exp(weight - weight.max())
+        mass /= mass.sum()
         kept = mass > 1e-6
         error = np.sqrt(fit.dispersion / np.maximum(fit.information[kept], 0.1))[:, None]
         logs.append((np.log(fit.indices[kept])[:, None] + error * _SCORES).ravel())

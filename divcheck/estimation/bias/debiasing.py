@@ -120,21 +120,24 @@ def _bias(divergence: Proximal, x: Array, y: Array, rise: float, rng: Any) -> tu
     return floor * share, floor * min(1, doubt)
 
 
-def _hides_value(divergence: Proximal, x: Array) -> bool:
-    """Whether the tail of x may hold a large part of the value that no sample of this size shows.
+def _unseen(divergence: Proximal, x: Array) -> float:
+    """The cost of moving the tail that lies beyond the rows of x; inf if it may be most of all.
 
-    A sample then usually falls short of its law, and nothing in it says by how much. Hill's
-    estimate errs towards heavy tails, which is the safe side.
+    A sample usually falls short of its law by this, and its noise does not show it. The tail is
+    given the lower bound of Hill's estimate, which errs towards heavy tails.
     """
     radii = np.sort(distances(x, medians(x)))[::-1]
     radii = radii[radii > 0]
     if divergence.alpha < 1 or len(radii) == 0:
-        return False
+        return 0.0
     k = min(int(2 * math.sqrt(len(x))), len(radii) - 1)
-    if k == 0:
-        return True
-    excess = float(np.mean(np.log(radii[:k]) - np.log(radii[k])))  # One over the index.
-    return 1 - 2 / math.sqrt(k) <= _LEAST_INDEX * divergence.p * excess
+    if k <= 4:
+        return math.inf
+    ratio = divergence.p * np.mean(np.log(radii[:k]) - np.log(radii[k])) / (1 - 2 / math.sqrt(k))
+    if ratio * _LEAST_INDEX >= 1:  # The ratio is p over the index.
+        return math.inf
+    cost = (divergence.c ** (1 / divergence.p) * radii[k]) ** divergence.p
+    return float(cost * k**ratio / len(x) * ratio / (1 - ratio))
 
 
 def debias(
@@ -182,11 +185,11 @@ def debias(
     margin = math.hypot(_STUDENT * noise, 2 * doubt, 2 * _MODEL_ERROR * (plug_in - best))
     # However erratic the floor is, the truth lies between the bound and about the plug-in.
     widest = max(best - lower_bound, abs(plug_in - best) + _STUDENT * noise)
-    hidden = _hides_value(divergence, a)
+    unseen = _unseen(divergence, a)
     return Debiased(
         plug_in=plug_in,
-        corrected=best if plug_in - best > noise and not hidden else None,
-        margin=math.inf if hidden else min(margin, widest),
+        corrected=best if plug_in - best > noise and unseen < math.inf else None,
+        margin=min(margin, widest) + unseen,
         lower_bound=lower_bound,
         level=level,
         held_out=held_out,
