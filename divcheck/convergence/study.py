@@ -222,7 +222,7 @@ def rate_study(
         estimators=estimators,
         rtol=rtol,
         seed=seed_from(rng),
-        width=path and stores.stored_width(path),
+        width=None if path is None else stores.stored_width(path),
     )
     d = design.p.d
     described = (s.tail if isinstance(s, Rows) else s for s in design.sources)

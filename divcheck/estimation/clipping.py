@@ -22,7 +22,7 @@ class Clipped(NamedTuple):
 
 
 def clipped_count(total: int) -> int:
-    """The rank k, from the far end, of the pooled point that sets the radius.
+    """The rank k, from the far end, of the one among `total` pooled points that sets the radius.
 
     sqrt(N) alone leaves the plug-in inconsistent for the heaviest tails (theory/clipping.md).
 
@@ -35,7 +35,7 @@ def clipped_count(total: int) -> int:
 
 
 def project(points: Array, centre: Array, radius: float) -> Array:
-    """The nearest points of the ball. Those inside it keep every bit."""
+    """The nearest `points` within `radius` of `centre`. Those inside keep every bit."""
     lengths = distances(points, centre)
     far = lengths > radius
     moved = points.copy()
@@ -73,9 +73,10 @@ def clip(
     y_weights: ArrayLike | None = None,
     radius: float | None = None,
 ) -> Clipped:
-    """Project both samples onto a ball about the coordinatewise median of the pooled rows.
+    """Project `x` and `y` onto a ball about the coordinatewise median of the pooled rows.
 
-    By default the radius is the k-th largest of the N pooled distances, with k about sqrt(N).
+    `x_weights` and `y_weights` are as in `estimate`.
+    By default the `radius` is the k-th largest of the N pooled distances, with k about sqrt(N).
     Without weights the ball depends on the pooled rows only, so a permutation test stays exact.
     A divergence between the results estimates D_R, which is at most D.
 

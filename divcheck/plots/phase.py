@@ -164,7 +164,8 @@ def plot_phase(
 ) -> Axes:
     """Draw the (beta1, beta2) plane at the divergence's alpha, with the two laws in it.
 
-    The arguments are those of `finiteness`. Laws on the line get a mark for each side.
+    `divergence`, `p`, `q` and `given` are as in `finiteness`. Laws on the line get a mark on `ax`
+    for each side.
     """
     problem = _numeric(divergence, p, q, given)
     marks = _marks(problem)
@@ -204,6 +205,7 @@ def plot_alpha(
 ) -> Axes:
     """Draw the (alpha, beta1) plane for Q as it is, with P at the divergence's alpha.
 
+    `divergence`, `p`, `q`, `ax` and `given` are as in `plot_phase`.
     A colour holds for the whole of Q's interval. KL is widened to a thin column at alpha = 1.
     """
     if divergence.entropy_order is None:
@@ -233,7 +235,10 @@ def plot_alpha(
 def plot_phases(
     divergence: Divergence, p: Any = None, q: Any = None, *, figure: Figure, **given: Any
 ) -> Figure:
-    """Draw, side by side, whichever of the two diagrams apply."""
+    """Draw, side by side, whichever of the two diagrams apply, on `figure`.
+
+    `divergence`, `p`, `q` and `given` are as in `plot_phase`.
+    """
     plots = [] if divergence.entropy_order is None else [plot_alpha]
     if not plots or _has_exponents(_numeric(divergence, p, q, given)):
         plots.insert(0, plot_phase)

@@ -60,7 +60,7 @@ def sides(
     weight: float,
     **laws: Any,
 ) -> tuple[float, float]:
-    """Both sides of a bound, from functions for D and W1, the weight L, and its laws by name.
+    """Both sides of a `bound`, from D as `divergence`, W1 as `distance`, L as `weight` and `laws`.
 
     >>> sides(COROLLARY_3, lambda x, y: 1.5, lambda x, y: abs(x - y), weight=2, P=0, Q=1)
     (1.5, 2.0)
@@ -76,7 +76,7 @@ def sides(
 
 
 def a_posteriori(p: Any = None, q: Any = None, **given: Any) -> Verdict:
-    """Is the right side of equation 11 finite? The arguments are those of `finiteness`.
+    """Is the right side of equation 11 finite? `p`, `q` and `given` are as in `finiteness`.
 
     >>> a_posteriori(d=2, beta1=5, beta2=3).status
     'infinite'

@@ -54,7 +54,7 @@ def tail_index(
 
 
 def distances(x: ArrayLike, weights: ArrayLike | None = None) -> tuple[Array, Array]:
-    """The distances from the median whose tail `tail_index` describes, and their weights."""
+    """The distances of `x` whose tail `tail_index` describes, and their share of the `weights`."""
     sample = as_sample(x, weights, "x")
     points, mass = sample.points[sample.weights > 0], sample.weights[sample.weights > 0]
     if points.shape[1] == 1:
@@ -104,4 +104,5 @@ def _expanded(points: Array, counts: Array | None) -> Array:
             "Take one column at a time, which has no such limit."
         )
     rows = np.repeat(np.arange(len(points)), counts.astype(np.intp))
-    return points[np.random.default_rng(0).permutation(rows)]  # A table of counts has no order.
+    np.random.default_rng(0).shuffle(rows)  # A table of counts has no order.
+    return np.asarray(points[rows])

@@ -116,6 +116,9 @@ def check_divergence(
     `divergences` is one divergence or a strategy, by default both proximals. Several identities
     change its L or lam, so the estimator must read them from its argument.
 
+    Each of `identities` is tried on `max_examples` cases in `dimensions`, drawn by `rng`, with far
+    `outliers` or without. `rtol` and `atol` are the slack in each comparison.
+
     Raises `CounterExample` for the first identity that fails, shrunk to a smallest example.
     Otherwise returns how many examples each identity that applies was tried on.
 

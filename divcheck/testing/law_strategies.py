@@ -25,7 +25,7 @@ def _simple(d: int) -> st.SearchStrategy[Law]:
 
 def _composed(parts: st.SearchStrategy[Law], d: int) -> list[st.SearchStrategy[Law]]:
     shares = st.sampled_from([(0.5, 0.5), (0.9, 0.1)])
-    anywhere = [
+    anywhere: list[st.SearchStrategy[Law]] = [
         st.builds(families.Mixture, st.tuples(parts, parts), shares),
         st.builds(families.Affine, parts, st.sampled_from([2, -1]), _SHIFTS),
         st.builds(families.Sum, parts, parts),

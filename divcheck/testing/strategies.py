@@ -56,7 +56,7 @@ def tail_indices() -> st.SearchStrategy[Fraction]:
 def proximals(
     p: int | None = None, alpha: st.SearchStrategy[float] | None = None
 ) -> st.SearchStrategy[Proximal]:
-    """W1Proximal (p = 1), W2Proximal (p = 2) or both, with weights from 1/64 to 64."""
+    """W1Proximal (p = 1), W2Proximal (p = 2) or both, of order `alpha` and weight 1/64 to 64."""
     if p not in (None, 1, 2):
         raise ValueError(f"p must be 1, 2 or None, got {p!r}.")
     kinds = [kind for kind in (W1Proximal, W2Proximal) if p in (None, kind.p)]
@@ -65,7 +65,7 @@ def proximals(
 
 
 def envelopes(alpha: st.SearchStrategy[float] | None = None) -> st.SearchStrategy[MMDMoreau]:
-    """MMDMoreau with a Tsallis entropy and a Gaussian or IMQ kernel of fixed width."""
+    """MMDMoreau with a Tsallis entropy of order `alpha` and a fixed Gaussian or IMQ kernel."""
     widths = st.sampled_from([1, 0.25, 4])
     return st.builds(
         MMDMoreau,
@@ -108,7 +108,10 @@ def cases(
     max_size: int = 6,
     outliers: bool = True,
 ) -> Case:
-    """A divergence, by default a proximal, and two measures that often share points."""
+    """A divergence, by default a proximal, and two measures that often share points.
+
+    It is one of `divergences`, in one of `dimensions`. `max_size` and `outliers` go to `measures`.
+    """
     divergence = draw(proximals() if divergences is None else divergences)
     d = draw(st.sampled_from(dimensions))
     q = draw(measures(d, max_size=max_size, outliers=outliers))

@@ -136,8 +136,10 @@ def _unseen(divergence: Proximal, x: Array) -> float:
     ratio = divergence.p * np.mean(np.log(radii[:k]) - np.log(radii[k])) / (1 - 2 / math.sqrt(k))
     if ratio * _LEAST_INDEX >= 1:  # The ratio is p over the index.
         return math.inf
-    cost = (divergence.c ** (1 / divergence.p) * radii[k]) ** divergence.p
-    return float(cost * k**ratio / len(x) * ratio / (1 - ratio))
+    # A sample that looks light has a short farthest row too, so meet the expected one halfway.
+    farthest = math.sqrt(radii[0]) * math.sqrt(radii[k] * k ** (ratio / divergence.p))
+    cost = (divergence.c ** (1 / divergence.p) * farthest) ** divergence.p
+    return float(cost / len(x) * ratio / (1 - ratio))
 
 
 def debias(
