@@ -109,7 +109,7 @@ def check_divergence(
     max_examples: int = 50,
     rng: Seed = 0,
 ) -> dict[str, int]:
-    """Hold `estimator(divergence, x, y, x_weights, y_weights)` to the identities.
+    """Hold an `estimator`, f(divergence, x, y, x_weights, y_weights), to the identities.
 
     It gets (n, d) points and unnormalised weights, and returns a number or something with a
     `.value`. With `weighted=False` it gets only x and y, with points repeated instead.

@@ -56,7 +56,7 @@ def tail_indices() -> st.SearchStrategy[Fraction]:
 def proximals(
     p: int | None = None, alpha: st.SearchStrategy[float] | None = None
 ) -> st.SearchStrategy[Proximal]:
-    """W1Proximal (p = 1), W2Proximal (p = 2) or both, of order `alpha` and weight 1/64 to 64."""
+    """W1Proximal (`p` = 1), W2Proximal (2) or both, of order `alpha` and weight 1/64 to 64."""
     if p not in (None, 1, 2):
         raise ValueError(f"p must be 1, 2 or None, got {p!r}.")
     kinds = [kind for kind in (W1Proximal, W2Proximal) if p in (None, kind.p)]
@@ -84,7 +84,7 @@ def measures(
     outliers: bool = True,
     sharing: Measure | None = None,
 ) -> Measure:
-    """Up to `max_size` points in d dimensions, with ties, zero weights and far outliers.
+    """Up to `max_size` points in `d` dimensions, with ties, zero weights and far `outliers`.
 
     Some or all of the points are often taken from the measure `sharing`.
     """
