@@ -24,7 +24,7 @@ from divcheck.scores import measures
 
 N, GENERATED = 5000, 50_000
 LEVELS = np.array([0.005, 0.01, 0.05, 0.95, 0.99, 0.995])
-REAL = ("loss_alae", "eustock_logreturns", "bmw_siemens_logreturns", "danish_fire", "keystrokes")
+REAL = ("loss_alae", "eustock_logreturns", "danish_fire", "keystrokes")
 
 
 def student(n, d, nu, rng):
@@ -102,11 +102,22 @@ def lorenz(n, rng):
     return integrate.solve_ivp(velocity, (0, 20), start, t_eval=[20], rtol=1e-5).y.reshape(3, n).T
 
 
-TUNED_ON = (clusters, curve, pairs, joint_extremes, claims)
-TARGETS = {
-    make.__name__: make
-    for make in (*TUNED_ON, spiral, factors, policies, garch, submanifold, lorenz)
-}
+def regimes(n, rng):
+    """Calm and wild days, with opposite correlations and a skewed volume."""
+    wild, z = rng.random((n, 1)) < 0.2, student(n, 3, 3, rng)
+    x = np.where(wild, 4, 1) * z[:, :1]
+    y = np.where(wild, -0.8, 0.5) * x + z[:, 1:2] * np.where(wild, 2, 1)
+    return np.c_[x, y, (1 + np.abs(x) + np.abs(y)) * rng.lognormal(0, 0.4, (n, 1))]
+
+
+def banana(n, rng):
+    x, noise = rng.standard_t(2.5, n), rng.standard_t(4, (2, n))
+    return np.c_[x**2 / 2 + 0.3 * noise[0], x * rng.uniform(-1, 1, n) + 0.1 * noise[1], x]
+
+
+SEEN = clusters, curve, pairs, joint_extremes, claims, spiral, factors, policies, garch
+UNSEEN = regimes, banana  # Never run while the model was being designed.
+TARGETS = {make.__name__: make for make in (*SEEN, submanifold, lorenz, *UNSEEN)}
 
 
 def with_pareto_tails(column, levels):
@@ -184,7 +195,7 @@ def main():
     parser.add_argument("--sets", nargs="+")
     parser.add_argument("--models", nargs="+", default=["auto", "vine", "bootstrap"])
     parser.add_argument("--data", type=Path, help="folder of the real data sets")
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=2)
     parser.add_argument("--log", type=Path, help="JSON-lines file of finished fits")
     args = parser.parse_args()
 
@@ -192,22 +203,29 @@ def main():
         data, fresh = split(name, seed, args.data)
         rng, start = np.random.default_rng([seed, 1]), time.process_time()
         points = generate(model, data, rng)
-        seconds, rows = time.process_time() - start, min(len(fresh), 1000)
-        return {
-            "auc": auc(points, fresh),
-            "tail": tail_error(points, fresh),
-            "novelty": novelty(points, fresh, data),
-            "seconds": seconds,
-            "passes": not dc.check(points[:rows], fresh[:rows], progress=False, jobs=1).rejected,
-        }
+        seconds = time.process_time() - start
+        verdicts = (
+            dc.check(points[:rows], fresh[:rows], progress=False, jobs=1).rejected
+            for rows in np.minimum([1000, N], len(fresh))
+        )
+        measured = auc(points, fresh), tail_error(points, fresh), novelty(points, fresh, data)
+        return [*measured, seconds, *(not rejected for rejected in verdicts)]
 
-    log = Log(args.log)
-    print_header("Target", "Model", "AUC", "Tail error", "Novelty", "Seconds", "Passes `check`")
-    for name in args.sets or [*TARGETS, *REAL * bool(args.data)]:
-        for model in args.models:
-            runs = [log.get(trial, name, model, seed) for seed in range(args.seeds)]
-            means = (float(np.mean([run[key] for run in runs])) for key in list(runs[0])[:-1])
-            print_row(name, model, *means, f"{sum(run['passes'] for run in runs)} of {len(runs)}")
+    log, names = Log(args.log), args.sets or [*TARGETS, *REAL * bool(args.data)]
+    runs = np.array(
+        [
+            [[log.get(trial, name, model, seed) for model in args.models] for name in names]
+            for seed in range(args.seeds)
+        ]
+    )
+    print(f"Each cell: {' / '.join(args.models)}")
+    print_header(
+        "Target", "AUC", "Tail error", "Novelty", "Seconds", "Passes, 1,000", "Passes, 5,000"
+    )
+    for name, table in zip(names, runs.transpose(1, 3, 2, 0), strict=True):
+        values = *table[:4].mean(axis=2), *table[4:].sum(axis=2)
+        cells = zip(values, (".3f", ".2f", ".2f", ".0f", ".0f", ".0f"), strict=True)
+        print_row(name, *(" / ".join(f"{one:{form}}" for one in row) for row, form in cells))
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from divcheck.core.samples import Array
 from divcheck.core.saving import FilePath
 from divcheck.generators.catalogue import AUTO, find_model
 from divcheck.generators.columnwise.chain import Chain
+from divcheck.generators.columnwise.stored import from_stored, to_stored
 from divcheck.generators.coordinates import Coordinates
 from divcheck.generators.margins import Margin
 from divcheck.generators.models.network import Floats
@@ -154,7 +155,7 @@ class AutoGenerator(Generator):
         return self.chain.sample(n, rng)
 
     def _to_stored(self) -> tuple[Header, Arrays]:
-        return self.chain.to_stored()
+        return to_stored(self.chain)
 
 
 def load_generator(path: FilePath) -> Generator:
@@ -171,7 +172,7 @@ def _assemble(header: Header, arrays: Arrays) -> Generator:
     generator: Generator
     if header["model"] == AUTO:
         check = header["check"] and HeldOutCheck(**header["check"])
-        generator = AutoGenerator(**common, check=check, chain=Chain.from_stored(header, arrays))
+        generator = AutoGenerator(**common, check=check, chain=from_stored(header, arrays))
     else:
         generator = _assemble_networks(common, header, arrays)
     # Parts that do not fit together fail here, not at first use.

@@ -1,4 +1,4 @@
-"""Draw a table one column after another, and store the model that does so."""
+"""Draw a table one column after another."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -6,26 +6,23 @@ from typing import Self
 import numpy as np
 from scipy.special import expit, logit
 
-from divcheck.core.archives import Arrays, Header
 from divcheck.core.samples import Array
 from divcheck.generators.columnwise.mixture import (
     AT_HIGH,
     AT_LOW,
     INSIDE,
     OPEN,
-    Design,
     Given,
     Mixture,
     Seen,
 )
 from divcheck.generators.columnwise.quantiles import FARTHEST, Quantiles
 from divcheck.generators.columnwise.relations import Relations
+from divcheck.generators.columnwise.students import Students
 
 _CALIBRATION_ROWS = 80_000
 _DEEPEST = 8.5  # The last score that those rows can place: 16 of them lie beyond it.
 _ATTEMPTS = 200
-_SCALARS = ("step", "origin", "is_exact")
-_ARRAYS = ("slopes", "whitening", "weights")
 
 UNWARPED = np.array([[-OPEN, OPEN], [-OPEN, OPEN]])
 
@@ -35,13 +32,15 @@ class Rows:
 
     def __init__(self, n: int, relations: Relations) -> None:
         shape = n, len(relations.signs)
-        self.points, self._scores, self._sizes = (np.zeros(shape, order="F") for _ in range(3))
+        self.points = np.zeros(shape, order="F")
+        self.scores, self._sizes, self._spiked = (np.zeros_like(self.points) for _ in range(3))
         self._orders, self._filled = relations.orders, set[int]()
 
     def fill(self, column: int, margin: Quantiles, values: Array) -> None:
         self.points[:, column] = values
-        self._scores[:, column] = np.clip(margin.middle(values), -16, 16)
+        self.scores[:, column] = np.clip(margin.middle(values), -16, 16)
         self._sizes[:, column] = np.clip(margin.sizes(values), -16, 16)
+        self._spiked[:, column] = values == margin.spike
         self._filled.add(column)
 
     def bounds(self, column: int) -> tuple[Array, tuple[bool, bool]]:
@@ -63,7 +62,7 @@ class Rows:
         if not margin.is_exact:
             limits = np.clip(limits, margin.scores[0], margin.scores[-1])
         within = (bounds >= margin.values[0]) & (bounds <= margin.values[-1])
-        return Given(self._scores, self._sizes, limits, within & ties)
+        return Given(self.scores, self._sizes, self._spiked, limits, within & ties)
 
     def seen(self, column: int, margin: Quantiles, values: Array) -> Seen:
         """How `values` would look as the next column."""
@@ -76,7 +75,8 @@ class Rows:
         cells = np.clip(cells, [-FARTHEST, -10], [10, FARTHEST])
         is_outside = (values < margin.values[0]) | (values > margin.values[-1])
         cells[is_outside] = np.clip(cells[is_outside], -10, 10)
-        return Seen(cells, places, np.clip(margin.middle(values), -10, 10))
+        sizes = np.clip(margin.sizes(values), -16, 16)
+        return Seen(cells, places, np.clip(margin.middle(values), -10, 10), sizes, margin)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -85,8 +85,9 @@ class Link:
 
     column: int
     margin: Quantiles
-    mixtures: list[Mixture]
+    mixtures: list[Mixture | Students]
     shares: list[float]
+    tilt: Array  # Of the drawn scores, along those of every column.
     warp: Array  # Two rows: scores as the mixtures draw them, and as the margin needs them.
 
     def draw(self, rows: Rows, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -98,22 +99,30 @@ class Link:
         for pick, mixture in enumerate(self.mixtures):
             if (mine := picks == pick).any():
                 part = Given(*(field[mine] for field in given))
-                scores[mine], places[mine] = mixture.draw(part, limits[mine], rng)
-        scores = np.interp(scores, self.warp[0], self.warp[1])
+                scores[mine], places[mine] = mixture.draw(part, limits[mine], self.margin, rng)
+        scores = np.interp(scores + given.scores @ self.tilt, self.warp[0], self.warp[1])
         values = np.choose(places, [np.clip(self.margin.at(scores), low, high), low, high])
         if (tied := places != INSIDE).any():
             start, end = expit(self.margin.interval(values[tied]))
             scores[tied] = logit(rng.uniform(np.minimum(start, end), end))
         return values, np.clip(scores, -FARTHEST, FARTHEST)
 
-    def calibrated(self, rows: Rows, rng: np.random.Generator) -> Self:
-        """This link with the warp under which its column has exactly its margin."""
+    def calibrated(self, rows: Rows, data: Rows, rng: np.random.Generator) -> Self:
+        """This link with the data's correlations, and the warp that gives it exactly its margin."""
         given = rows.given(self.column, self.margin)
         is_bounded = (np.abs(given.limits) < OPEN).any()
-        if not (self.margin.is_exact and any(mixture.design.steps for mixture in self.mixtures)):
+        if not (self.margin.is_exact and any(mixture.parents for mixture in self.mixtures)):
             return self
-        wanted = np.r_[np.arange(-_DEEPEST, _DEEPEST + 0.1, 0.5), self.margin.atom_scores]
+        wanted = np.r_[
+            np.arange(-_DEEPEST, _DEEPEST + 0.1, 0.5),
+            np.arange(-2.75, 3, 0.5),
+            self.margin.atom_scores,
+        ]
         wanted, link = np.unique(wanted[np.abs(wanted) <= _DEEPEST]), self
+        # A tilt would carry rows across a bound or off an atom, and would blur a thin curve.
+        is_thin = any(mixture.is_thin for mixture in self.mixtures)
+        if not (is_bounded or is_thin or len(self.margin.atom_scores)):
+            link = self._tilted(rows, data, rng)
         for _ in range(3 if is_bounded else 1):  # The bounds move with the warp.
             drawn = np.quantile(link.draw(rows, rng)[1], expit(wanted))
             drawn = np.interp(drawn, link.warp[1], link.warp[0]) + 1e-9 * wanted
@@ -123,8 +132,18 @@ class Link:
             ends = drawn[[0, -1]] + slopes * [-FARTHEST, FARTHEST]
             far = _DEEPEST + FARTHEST
             warp = [[-OPEN, ends[0], *drawn, ends[1], OPEN], [-OPEN, -far, *wanted, far, OPEN]]
-            link = replace(self, warp=np.array(warp))
+            link = replace(link, warp=np.array(warp))
         return link
+
+    def _tilted(self, rows: Rows, data: Rows, rng: np.random.Generator) -> Self:
+        """Small errors of the networks add up along a long chain, unless each link undoes them."""
+        parents = sorted({parent for mixture in self.mixtures for parent in mixture.parents})
+        drawn = self.draw(rows, rng)[1]
+        model = np.corrcoef(rows.scores[:, parents].T, drawn)
+        wanted = np.corrcoef(data.scores[:, [*parents, self.column]].T)
+        among, tilt = model[:-1, :-1] + 0.02 * np.eye(len(parents)), np.zeros(len(self.tilt))
+        tilt[parents] = np.nan_to_num(np.linalg.solve(among, (wanted - model)[:-1, -1]))
+        return replace(self, tilt=tilt)
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,13 +151,20 @@ class Chain:
     links: list[Link]
     relations: Relations
 
-    def calibrated(self, rng: np.random.Generator) -> Self:
+    def calibrated(self, data: Rows, rng: np.random.Generator) -> Self:
         rows, links = Rows(_CALIBRATION_ROWS, self.relations), []
         for link in self.links:
-            links.append(link.calibrated(rows, rng))
+            links.append(link.calibrated(rows, data, rng))
             if link is not self.links[-1]:
                 rows.fill(link.column, link.margin, links[-1].draw(rows, rng)[0])
         return replace(self, links=links)
+
+    def rehearse(self) -> None:
+        """Use every mixture once, so that one whose parts do not fit together fails now."""
+        rows, rng = Rows(1, self.relations), np.random.default_rng(0)
+        for link in self.links:
+            for mixture, _ in zip(link.mixtures, link.shares, strict=True):
+                replace(link, mixtures=[mixture], shares=[1]).draw(rows, rng)
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         """Rows that break a relation, as one through a formula can, are drawn again."""
@@ -153,52 +179,3 @@ class Chain:
             if not (missing := missing - len(kept[-1])):
                 return np.concatenate(kept)
         raise RuntimeError("Almost no drawn row keeps the orders between the columns.")
-
-    def to_stored(self) -> tuple[Header, Arrays]:
-        links, arrays = [], {}
-        for at, link in enumerate(self.links):
-            margin = link.margin
-            links.append(
-                {
-                    "column": link.column,
-                    **{name: getattr(margin, name) for name in _SCALARS},
-                    "shares": link.shares,
-                    "mixtures": [{**m.design._asdict(), "scale": m.scale} for m in link.mixtures],
-                }
-            )
-            arrays[f"{at}.margin"] = np.stack([margin.scores, margin.values])
-            arrays[f"{at}.warp"] = link.warp
-            for pick, mixture in enumerate(link.mixtures):
-                arrays |= {f"{at}.{pick}.{name}": getattr(mixture, name) for name in _ARRAYS}
-        return {"links": links, "relations": vars(self.relations)}, arrays
-
-    @classmethod
-    def from_stored(cls, header: Header, arrays: Arrays) -> Self:
-        links = [_link(stored, str(at), arrays) for at, stored in enumerate(header["links"])]
-        relations = Relations.from_stored(header["relations"])
-        if sorted(link.column for link in links) != relations.free:
-            raise ValueError
-        return cls(links, relations)
-
-
-def _link(stored: Header, key: str, arrays: Arrays) -> Link:
-    scores, values = arrays[f"{key}.margin"]
-    mixtures = [
-        Mixture(
-            design=Design(tuple(one["parents"]), one["steps"], one["width"], one["parts"]),
-            scale=float(one["scale"]),
-            **{name: arrays[f"{key}.{pick}.{name}"] for name in _ARRAYS},
-        )
-        for pick, one in enumerate(stored["mixtures"])
-    ]
-    if len(mixtures) != len(stored["shares"]) or any(
-        mixture.weights.shape != (mixture.design.shape.size,) for mixture in mixtures
-    ):
-        raise ValueError
-    return Link(
-        column=stored["column"],
-        margin=Quantiles(scores=scores, values=values, **{k: stored[k] for k in _SCALARS}),
-        mixtures=mixtures,
-        shares=stored["shares"],
-        warp=arrays[f"{key}.warp"],
-    )

@@ -5,7 +5,7 @@ and joint extremes lie along straight lines, on which the network goes on past t
 is an interval of scores, so that atoms and rounded values have their exact likelihood.
 
 A column that others bound has each part cut off at the bounds, and two more parts for being equal
-to them.
+to them. One with a spike has a part for that alone.
 """
 
 from dataclasses import dataclass
@@ -15,10 +15,13 @@ import numpy as np
 from scipy.special import log_expit
 
 from divcheck.core.samples import Array
+from divcheck.generators.columnwise.quantiles import Quantiles
+from divcheck.generators.columnwise.summary import Summary
 from divcheck.generators.models.network import Floats, Network, Shape, blocks
 from divcheck.generators.models.optimiser import Optimiser
 
 OPEN = 1e3  # The score that stands for no bound.
+NARROWEST_CELL = 1e-6  # In score: what an unrounded value counts as.
 INSIDE, AT_LOW, AT_HIGH = 0, 1, 2
 
 _BATCH = 256
@@ -34,6 +37,7 @@ class Given(NamedTuple):
 
     scores: Array  # Of every column; only those of earlier ones are read.
     sizes: Array  # The same columns under asinh.
+    spiked: Array  # 1 where they are at their heaviest atom, which columns often are together.
     limits: Array  # (n, 2): the scores between which this column lies.
     ties: np.ndarray  # (n, 2): whether it may equal its lower bound, and its upper one.
 
@@ -44,18 +48,25 @@ class Seen(NamedTuple):
     cells: Array  # (n, 2): the interval of scores.
     places: np.ndarray  # INSIDE, AT_LOW or AT_HIGH.
     middles: Array
+    sizes: Array
+    margin: Quantiles
 
 
 class Design(NamedTuple):
     parents: tuple[int, ...]
+    summarised: bool  # Whether the network sees only their summary.
     steps: int
     width: int
     parts: int
 
     @property
+    def views(self) -> int:
+        """How many inputs each parent has to itself."""
+        return 0 if self.summarised else 1 + (len(self.parents) <= _SEEN_TWICE)
+
+    @property
     def shape(self) -> Shape:
-        count = len(self.parents)
-        return Shape(count * (1 + (count <= _SEEN_TWICE)) + 4, self.width, 3 * self.parts + 2)
+        return Shape(len(self.parents) * self.views + 7, self.width, 3 * self.parts + 2)
 
 
 class _Parts(NamedTuple):
@@ -70,23 +81,22 @@ class _Parts(NamedTuple):
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Mixture:
     design: Design
-    slopes: Array  # Of the straight line through the parents' scores, about which the parts lie.
-    whitening: Array  # Of those scores: their radius tells how wild a row is.
-    scale: float  # Of the scores about that line, as of a logistic law.
+    summary: Summary  # The parts lie about its prediction.
+    scale: float  # Of the scores about that prediction, as of a logistic law.
+    spike: float | None  # The score at which the first part is pinned, if it is.
     weights: Floats
 
     @classmethod
     def fit(cls, design: Design, given: Given, seen: Seen, rng: np.random.Generator) -> Self:
-        parents = given.scores[:, design.parents]
-        moments = parents.T @ parents / len(parents) + 1e-3 * np.eye(parents.shape[1])
-        slopes = np.linalg.solve(moments, parents.T @ seen.middles / len(parents))
-        scale = max(np.std(seen.middles - parents @ slopes) / _SPREAD, 0.02)
+        parents = given.scores[:, design.parents], given.sizes[:, design.parents]
+        summary = Summary.fit(*parents, seen.middles, seen.sizes)
+        scale = max(np.std(seen.middles - summary.columns(*parents)[:, -1]) / _SPREAD, 0.02)
         network = Network.initial(design.shape, rng)
         mixture = cls(
             design=design,
-            slopes=slopes.astype(np.float64),
-            whitening=np.linalg.inv(np.linalg.cholesky(moments)).T,
+            summary=summary,
             scale=min(float(scale), 1.0) if design.parents else 1.0,
+            spike=_spike_score(seen.margin) if design.parts > 2 else None,
             weights=network.weights,
         )
         inputs, optimiser = mixture._inputs(given), Optimiser(network)
@@ -99,6 +109,7 @@ class Mixture:
             # A weight that depends on the parents alone leaves the best fit as it is.
             emphasis = (np.exp(parts.log_odds[:-2]) * parts.scales).sum(axis=0)
             emphasis += np.exp(parts.log_odds[-2:]).sum(axis=0)
+            emphasis += np.exp(parts.log_odds[0]) * (mixture.spike is not None)
             emphasis **= 1 - step / design.steps / 2
             cotangent = mixture._likelihood(parts, *batch)[1] * (emphasis / -emphasis.sum())
             network.backward(done, cotangent.T)
@@ -107,12 +118,23 @@ class Mixture:
             optimiser.step(_RATE * (1 - step / design.steps) ** 1.5)
         return mixture
 
+    @property
+    def parents(self) -> tuple[int, ...]:
+        return self.design.parents
+
+    @property
+    def is_thin(self) -> bool:
+        return self.scale < 0.1
+
+    def refitted(self, given: Given, seen: Seen, rng: np.random.Generator) -> Self:
+        return self.fit(self.design, given, seen, rng)
+
     def log_likelihoods(self, given: Given, seen: Seen) -> Array:
         found = self._likelihood(self._all_parts(given), given.limits, seen.cells, seen.places)[0]
         return np.maximum(found, -1e6).astype(np.float64)
 
     def draw(
-        self, given: Given, limits: Array, rng: np.random.Generator
+        self, given: Given, limits: Array, margin: Quantiles, rng: np.random.Generator
     ) -> tuple[Array, np.ndarray]:
         """A score within `limits` for each row, and whether it is to equal a bound instead."""
         parts, count = self._all_parts(given), self.design.parts
@@ -131,19 +153,14 @@ class Mixture:
         return centres + scales * (below - above), np.maximum(picks - count + 1, INSIDE)
 
     def _inputs(self, given: Given) -> Floats:
-        chosen = self.design.parents
-        parents = given.scores[:, chosen]
-        radii = np.sqrt(((parents @ self.whitening) ** 2).sum(axis=1) / max(len(chosen), 1))
+        chosen, views = self.design.parents, self.design.views
+        scores, sizes = given.scores[:, chosen], given.sizes[:, chosen]
         limits = np.where(np.abs(given.limits) < OPEN, np.clip(given.limits, -12, 12), 0)
-        # Many weak inputs are scaled down, so that a short fit leans on the two summaries.
-        columns = [parents / _SPREAD / max(len(chosen) / _SEEN_TWICE, 1) ** 0.5]
-        columns += [given.sizes[:, chosen]] * (len(chosen) <= _SEEN_TWICE)
-        summaries = [
-            limits / _SPREAD,
-            2 * radii - 2 * bool(chosen),
-            parents @ self.slopes / _SPREAD,
-        ]
-        return np.column_stack([*columns, *summaries]).astype(np.float32)
+        # Many weak inputs are scaled down, so that a short fit leans on the summary.
+        own = [scores / _SPREAD / max(len(chosen) / _SEEN_TWICE, 1) ** 0.5, sizes][:views]
+        summary = self.summary.columns(scores, sizes) / [1, 1, 1, _SPREAD]
+        spiked = 2 * given.spiked[:, chosen].sum(axis=1) / max(len(chosen), 1)
+        return np.column_stack([*own, spiked, limits / _SPREAD, summary]).astype(np.float32)
 
     def _all_parts(self, given: Given) -> _Parts:
         inputs, network = self._inputs(given), Network(self.design.shape, self.weights)
@@ -161,6 +178,8 @@ class Mixture:
         first = (self.scale * (1 if count == 1 else 0.8) - _NARROWEST) / _WIDEST
         shares = 1 / (1 + np.exp(-np.clip(widths, -30, 30)) * (1 / first - 1))
         scales = _WIDEST * shares
+        if self.spike is not None:
+            centres[0], scales[0] = self.spike, 0
         return _Parts(log_odds, centres, scales + _NARROWEST, scales * (1 - shares))
 
     def _likelihood(
@@ -178,8 +197,14 @@ class Mixture:
         shares = np.exp(np.maximum(joint - top, -40))
         total = shares.sum(axis=0)
         shares /= total
+        if self.spike is not None:
+            terms[1, 0] = 0
         slopes = shares[:count] * terms[1] * self.scale, shares[:count] * terms[2] * parts.growth
         return top + np.log(total), np.concatenate([*slopes, shares - np.exp(parts.log_odds)])
+
+
+def _spike_score(margin: Quantiles) -> float | None:
+    return None if np.isnan(margin.spike) else float(margin.middle(np.array([margin.spike]))[0])
 
 
 def _softplus(z: Floats) -> Floats:
@@ -190,7 +215,9 @@ def _softplus(z: Floats) -> Floats:
 def _log_mass(parts: _Parts, intervals: Array) -> Floats:
     """ln P(interval) under each part, and its derivatives in the centre and in the scale."""
     low, high = (intervals.T.astype(parts.centres.dtype)[:, None] - parts.centres) / parts.scales
-    lengths = np.maximum(intervals[:, 1] - intervals[:, 0], 1e-6).astype(parts.centres.dtype)
+    lengths = np.maximum(intervals[:, 1] - intervals[:, 0], NARROWEST_CELL).astype(
+        parts.centres.dtype
+    )
     width = np.minimum(lengths / parts.scales, 30)
     past_low, short_of_high, between = _softplus(low), _softplus(-high), -np.expm1(-width)
     below, above = -np.expm1(-past_low), -np.expm1(-short_of_high)

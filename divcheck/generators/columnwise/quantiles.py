@@ -19,10 +19,11 @@ from divcheck.generators.margins import grid_step, onto_grid
 FARTHEST = 30.0  # Score: one draw in 1e13 lies beyond it.
 
 _COMMON = 30  # Rows that make a value an atom, however coarse the grid.
+_SPIKE = 0.005
 _FEWEST = 10  # Rows for a smooth law, or for a tail.
-_SPACING = 0.3  # Of the first knots, in score.
-_KINK = 1.3  # Kolmogorov's statistic, between two knots, that earns one more.
-_MISFIT = 0.8  # Anderson and Darling's statistic that rejects a Pareto tail, at about 10%.
+_SPACING = 0.2  # Of the first knots, in score.
+_KINK = 0.8  # Kolmogorov's statistic, between two knots, that earns one more.
+_MISFIT = 0.55  # Anderson and Darling's statistic from which a Pareto tail starts farther out.
 _SHARPEST = -0.6  # A shape under this is an edge, not a tail.
 
 
@@ -67,14 +68,20 @@ class Quantiles:
         first = np.flatnonzero(np.diff(self.values) == 0)
         return np.concatenate([self.scores[first], self.scores[first + 1]])
 
+    @property
+    def spike(self) -> float:
+        """The heaviest atom, if it holds enough rows to learn where they are; or else NaN."""
+        masses = np.diff(expit(self.scores)) * (np.diff(self.values) == 0)
+        return float(self.values[masses.argmax()]) if masses.max() >= _SPIKE else math.nan
+
     def sizes(self, column: Array) -> Array:
         """asinh of the scaled values. Unlike the scores, it has no kinks from sampling."""
-        centre, unit = self._location()
+        centre, unit = self.location()
         return np.arcsinh((column - centre) / unit)
 
     def by_size(self) -> Self:
         """The same range of values, with twice their sizes in place of their scores."""
-        centre, unit = self._location()
+        centre, unit = self.location()
         low, high = np.clip(self.sizes(self.values[[0, -1]]), -14, 14)
         sizes = np.linspace(low, high, 2000)
         values = np.clip(centre + unit * np.sinh(sizes), self.values[0], self.values[-1])
@@ -85,7 +92,7 @@ class Quantiles:
         at = np.clip(np.searchsorted(self.values, column), 1, len(self.values) - 1) - 1
         return np.log(np.diff(self.scores)[at]) - np.log(np.diff(self.values)[at])
 
-    def _location(self) -> tuple[float, float]:
+    def location(self) -> tuple[float, float]:
         low, centre, high = np.interp([-2, 0, 2], self.scores, self.values)
         return centre, (high - low) / 3 or self.values[-1] - self.values[0] or 1
 
@@ -118,7 +125,7 @@ def _are_atoms(distinct: Array, counts: NDArray[np.intp], step: float) -> NDArra
         cells = (distinct[last] - distinct[first]) / step
         expected = (totals[last + 1] - totals[first] - counts) / cells
     unlikely = (counts >= 3) & (pdtrc(np.maximum(counts - 1, 0), expected) < 1e-4)
-    return np.asarray(unlikely | (counts >= _COMMON))
+    return np.asarray(unlikely | (counts >= min(_COMMON, max(counts.sum() / 10, 3))))
 
 
 def _spread(distinct: Array, counts: NDArray[Any], step: float) -> Array:

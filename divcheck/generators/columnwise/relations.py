@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import permutations
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -69,11 +69,6 @@ class Relations:
             if least[b] < most[b] and (points[:, a] <= points[:, b]).all()
         ]
         return cls(_formulas(points), orders, ((least >= 0) * 1 - (most <= 0)).tolist())
-
-    @classmethod
-    def from_stored(cls, stored: dict[str, Any]) -> Self:
-        formulas = [Formula(*formula) for formula in stored["formulas"]]
-        return cls(formulas, [Order(*order) for order in stored["orders"]], stored["signs"])
 
     @property
     def free(self) -> list[int]:

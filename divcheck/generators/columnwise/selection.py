@@ -15,18 +15,24 @@ from divcheck.generators.columnwise.chain import UNWARPED, Chain, Link, Rows
 from divcheck.generators.columnwise.mixture import OPEN, Design, Given, Mixture, Seen
 from divcheck.generators.columnwise.quantiles import Quantiles
 from divcheck.generators.columnwise.relations import Relations
+from divcheck.generators.columnwise.students import Students
 
 # Steps, width and parts. Every set of parents gets the first two; the best climbs while it gains.
 _LADDER = ((60, 16, 2), (200, 32, 4), (600, 32, 6), (1800, 48, 8), (5400, 64, 8))
 _BY_SCORE = 4  # Rungs for scores. The last is only worth its time on a thin curve.
 _GAIN = 0.01  # In log-likelihood a row, for the next rung to be worth its time.
 _DETERMINED = 1.2  # The parents' gain in log-likelihood, from which sizes are tried for scores.
+_NOISE = 4  # In total held-out log-likelihood: what more parents must add.
 _USUAL_ROWS = 4000
 _USUAL_COLUMNS = 12  # Wider tables share the time of this many among their columns.
 _SCREENED_ROWS = 4000
 _LEVELS = (0.03, 0.15, 0.4, 0.6, 0.85, 0.97)  # Cut each column into cells, to screen for parents.
 _MOST_PARENTS, _MOST_MIXTURES = 6, 3
-_INDEPENDENT = Design((), 0, 1, 1)
+_MOST_SEEN = 30
+_INDEPENDENT = Design((), True, 0, 1, 1)
+
+Tried = tuple[Mixture | Students, Array]  # With the log-likelihood of each held-out row.
+Parents = tuple[tuple[int, ...], bool]  # The columns, and whether they are only summarised.
 
 
 class Training(NamedTuple):
@@ -48,26 +54,30 @@ def select(
     sides = [(Rows(len(side), relations), side) for side in (points, held_out)]
     for at, column in enumerate(order):
         margin = Quantiles.fit(points[:, column], is_copy)
-        parent_sets = _parent_sets(cells, column, order[:at])
-        link, fit, gain = _best_link(column, margin, parent_sets, ladder[:_BY_SCORE], sides, rng)
+        parent_sets, clear = _parent_sets(cells, column, order[:at])
+        link, fit, gain = _best_link(
+            column, margin, parent_sets, clear, ladder[:_BY_SCORE], sides, rng
+        )
         # The kinks of a margin would blur a column that the others all but determine.
         if gain > _DETERMINED and not len(margin.atom_scores):
-            parents = link.mixtures[int(np.argmax(link.shares))].design.parents
+            best = link.mixtures[int(np.argmax(link.shares))]
+            parents = best.parents, len(best.parents) > _MOST_PARENTS
             other, other_fit, _ = _best_link(
-                column, margin.by_size(), [parents], ladder, sides, rng
+                column, margin.by_size(), [parents], clear, ladder, sides, rng
             )
             link = other if other_fit > fit else link
         links.append(link)
         for rows, side in sides:
             rows.fill(column, link.margin, side[:, column])
         tick()
-    return Chain(links, relations).calibrated(rng)
+    return Chain(links, relations).calibrated(sides[0][0], rng)
 
 
 def _best_link(
     column: int,
     margin: Quantiles,
-    parent_sets: list[tuple[int, ...]],
+    parent_sets: list[Parents],
+    clear: int,
     ladder: list[tuple[int, int, int]],
     sides: list[tuple[Rows, Array]],
     rng: np.random.Generator,
@@ -77,16 +87,23 @@ def _best_link(
         (rows.given(column, margin), rows.seen(column, margin, side[:, column]))
         for rows, side in sides
     ]
-    mixtures, likelihoods = zip(*_race(parent_sets, ladder, views, rng), strict=True)
+    tried = _race(parent_sets, ladder, views, rng)
+    is_bounded = (np.abs(views[0][0].limits) < OPEN).any()
+    if not (is_bounded or len(margin.atom_scores)):
+        for parents in dict.fromkeys(parents for parents, _ in parent_sets):
+            tried += _students(parents, views, rng)
+    mixtures, likelihoods = zip(*tried, strict=True)
     table = np.array(likelihoods)
     # A bound piles up or thins out mass, which only a fitted mixture describes.
-    first = int((np.abs(views[0][0].limits) < OPEN).any() and len(table) > 1)
-    shares = np.r_[np.zeros(first), _stack(table[first:])]
+    first = int(is_bounded and len(table) > 1)
+    counts = np.array([len(mixture.parents) for mixture in mixtures])
+    shares = np.r_[np.zeros(first), _simplest_stack(table[first:], counts[first:], clear)]
     link = Link(
         column=column,
         margin=margin,
         mixtures=[mixtures[pick] for pick in np.flatnonzero(shares)],
         shares=shares[shares > 0].tolist(),
+        tilt=np.zeros(sides[0][1].shape[1]),
         warp=UNWARPED,
     )
     found = np.maximum(logsumexp(table, axis=0, b=shares[:, None]), table[0] - 10)
@@ -103,11 +120,13 @@ def refit(chain: Chain, training: Training) -> Chain:
         margin = Quantiles.fit(values, is_copy)
         margin = margin if link.margin.is_exact else margin.by_size()
         view = rows.given(link.column, margin), rows.seen(link.column, margin, values)
-        mixtures = [Mixture.fit(mixture.design, *view, rng) for mixture in link.mixtures]
-        links.append(replace(link, margin=margin, mixtures=mixtures, warp=UNWARPED))
+        mixtures = [mixture.refitted(*view, rng) for mixture in link.mixtures]
+        links.append(
+            replace(link, margin=margin, mixtures=mixtures, tilt=0 * link.tilt, warp=UNWARPED)
+        )
         rows.fill(link.column, margin, values)
         tick()
-    return Chain(links, chain.relations).calibrated(rng)
+    return Chain(links, chain.relations).calibrated(rows, rng)
 
 
 def _ladder(n: int, d: int, most_steps: int | None) -> list[tuple[int, int, int]]:
@@ -132,8 +151,10 @@ def _cells(points: Array) -> NDArray[np.intp]:
     return np.searchsorted(_LEVELS, levels)
 
 
-def _parent_sets(cells: NDArray[np.intp], column: int, earlier: list[int]) -> list[tuple[int, ...]]:
-    """The closest earlier column, those that clearly matter, and all of them."""
+def _parent_sets(
+    cells: NDArray[np.intp], column: int, earlier: list[int]
+) -> tuple[list[Parents], int]:
+    """The closest earlier column, those that clearly matter, and all; and how many clearly do."""
     size, evidence = len(_LEVELS) + 1, []
     for other in earlier:
         counts = np.bincount(cells[:, column] * size + cells[:, other], minlength=size * size)
@@ -143,21 +164,26 @@ def _parent_sets(cells: NDArray[np.intp], column: int, earlier: list[int]) -> li
             2 * xlogy(table, table * len(cells) / np.maximum(np.outer(*sums[::-1]), 1)).sum()
         )
         freedom = max(math.prod(int(np.count_nonzero(side)) - 1 for side in sums), 1)
-        evidence.append((statistic - freedom) / np.sqrt(2 * freedom))
+        trend = np.nan_to_num(np.corrcoef(cells[:, column], cells[:, other])[0, 1])
+        evidence.append(
+            max((statistic - freedom) / np.sqrt(2 * freedom), abs(trend) * len(cells) ** 0.5 * 1.2)
+        )
     ranked = np.argsort(evidence)[::-1]
     clear = [at for at in ranked[:_MOST_PARENTS] if evidence[at] > 4]
     sets = [tuple(sorted(earlier[at] for at in chosen)) for chosen in (ranked[:1], clear, ranked)]
-    return [parents for parents in dict.fromkeys(sets) if parents]
+    # Many parents are tried through their summary, and singly only up to a point.
+    singly = [(parents, False) for parents in dict.fromkeys(sets) if 0 < len(parents) <= _MOST_SEEN]
+    return singly + [(sets[-1], True)] * (len(earlier) > 1), len(clear)
 
 
 def _race(
-    parent_sets: list[tuple[int, ...]],
+    parent_sets: list[Parents],
     ladder: list[tuple[int, int, int]],
     views: list[tuple[Given, Seen]],
     rng: np.random.Generator,
-) -> list[tuple[Mixture, Array]]:
-    """Every mixture that was tried, with the log-likelihood of each held-out row."""
-    tried = []
+) -> list[Tried]:
+    """Networks on each set of parents, and ever longer fits of the best."""
+    tried: list[Tried] = []
 
     def attempt(design: Design) -> float:
         mixture = Mixture.fit(design, *views[0], rng)
@@ -169,7 +195,7 @@ def _race(
     gains = {parents: [0.0] for parents in parent_sets}
     for rung in ladder:
         for parents, so_far in gains.items():
-            so_far.append(attempt(Design(parents, *rung)))
+            so_far.append(attempt(Design(*parents, *rung)))
         if rung != ladder[0]:
             best = max((so_far[-1] for so_far in gains.values()), default=0)
             gains = {
@@ -179,6 +205,39 @@ def _race(
                 if so_far[-1] >= best - 0.03 * (rung == ladder[1])
             }
     return tried
+
+
+def _students(
+    parents: tuple[int, ...], views: list[tuple[Given, Seen]], rng: np.random.Generator
+) -> list[Tried]:
+    """Mixtures of ever more Student-t laws, for as long as they gain and the rows allow."""
+    tried: list[Tried] = []
+    for count in (1, 4, 8) if len(parents) <= _MOST_PARENTS else (1,):
+        if len(views[0][1].sizes) < 10 * count * (len(parents) + 1):
+            break
+        try:
+            students = Students.fit(parents, count, *views[0], rng)
+        except np.linalg.LinAlgError:  # Some far rows lie on a plane, to within rounding.
+            break
+        tried.append((students, np.nan_to_num(students.log_likelihoods(*views[1]), nan=-1e6)))
+        if count > 1 and np.mean(tried[-1][1] - tried[-2][1]) < _GAIN:
+            break
+    return tried
+
+
+def _simplest_stack(log_likelihoods: Array, counts: NDArray[np.intp], clear: int) -> Array:
+    """The stack with the fewest parents, but at least `clear`, that is nearly as good as the best.
+
+    Noise alone earns a small share for any mixture, and with it a false dependence in the tails.
+    """
+    stacks = []
+    for most in np.unique(counts[counts >= min(clear, counts.max())]):
+        shares = np.zeros(len(counts))
+        shares[counts <= most] = _stack(log_likelihoods[counts <= most])
+        found = logsumexp(log_likelihoods, axis=0, b=shares[:, None])
+        stacks.append((np.maximum(found, log_likelihoods.max(axis=0) - 10).sum(), shares))
+    best = max(total for total, _ in stacks)
+    return next(shares for total, shares in stacks if not total < best - _NOISE)
 
 
 def _stack(log_likelihoods: Array) -> Array:

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from divcheck.generators.columnwise import chain
 from divcheck.generators.columnwise.mixture import OPEN, Design, Given, Mixture, Seen
 from divcheck.generators.columnwise.quantiles import Quantiles
 from divcheck.generators.columnwise.relations import Relations
+from divcheck.generators.columnwise.students import Students
 from divcheck.scores import measures
 
 LEVELS = (np.arange(20_000) + 0.5) / 20_000
@@ -52,13 +54,15 @@ def test_a_margin_keeps_atoms_caps_grids_and_gaps():
     assert set(margin_of(rng.choice([np.pi, 7], 99)).at(logit(LEVELS))) == {np.pi, 7}
 
 
-def test_the_mixtures_gradient_and_its_draws_agree_with_its_likelihood():
+@pytest.mark.parametrize("spike", [None, 0.2])
+def test_the_mixtures_gradient_and_its_draws_agree_with_its_likelihood(spike):
     rng, edges = np.random.default_rng(0), np.linspace(-1, 3, 9)
     limits, ties = np.tile([-1.0, 3], (10, 1)), np.ones((10, 2), bool)
-    given = Given(np.ones((10, 1)), np.ones((10, 1)), limits, ties)
+    given = Given(*np.ones((3, 10, 1)), limits, ties)
     cells = np.r_[np.c_[edges[:-1], edges[1:]], [[-2, -1], [3, OPEN]]]
-    seen = Seen(cells, np.r_[[0] * 8, 1, 2], cells[:, 0])
-    mixture = Mixture.fit(Design((0,), 0, 4, 3), given, seen, rng)
+    seen = Seen(cells, np.r_[[0] * 8, 1, 2], cells[:, 0], cells[:, 0], margin_of(edges))
+    mixture = Mixture.fit(Design((0,), False, 0, 4, 3), given, seen, rng)
+    mixture = replace(mixture, spike=spike)
     mixture.weights[:] = rng.normal(0, 0.4, len(mixture.weights))
 
     def likelihood(outputs):
@@ -69,11 +73,27 @@ def test_the_mixtures_gradient_and_its_draws_agree_with_its_likelihood():
     slopes = [(likelihood(at + e)[0] - likelihood(at - e)[0]) / 2e-6 for e in 1e-6 * np.eye(11)]
     assert_allclose(likelihood(at)[1], slopes, atol=1e-6)
     many = Given(*(np.repeat(field, 4000, axis=0) for field in given))
-    scores, places = mixture.draw(many, many.limits, rng)
+    scores, places = mixture.draw(many, many.limits, seen.margin, rng)
     counts = [*np.histogram(scores[places == 0], edges)[0], *np.bincount(places)[1:]]
     assert_allclose(
         np.exp(mixture.log_likelihoods(given, seen)), np.divide(counts, 40_000), atol=0.01
     )
+
+
+def test_students_find_the_conditional_law_of_clusters():
+    """Given x, a planar Student-t(2) law about c is t(3) with the variance (2 + (x - c)^2) / 3."""
+    rng = np.random.default_rng(0)
+    centres = 30.0 * rng.choice([-1, 1], (3000, 1))
+    x, y = (dc.laws.StudentT(d=2, nu=2).sample(3000, rng=rng) + centres).T
+    rows, margin = chain.Rows(3000, Relations([], [], [0, 0])), margin_of(y)
+    rows.fill(0, margin_of(x), x)
+    given, seen = rows.given(1, margin), rows.seen(1, margin, y)
+    students = Students.fit((0,), 2, given, seen, rng)
+    truth = stats.t(3, centres[:, 0], np.sqrt((2 + (x - centres[:, 0]) ** 2) / 3))
+    in_values = students.log_likelihoods(given, seen) + margin.log_slopes(y) - np.log(1e-6)
+    assert np.median(abs(in_values - truth.logpdf(y))) < 0.05
+    drawn = margin.at(students.draw(given, given.limits, margin, rng)[0])
+    assert stats.kstest(truth.cdf(drawn), "uniform").statistic < 0.04
 
 
 def test_relations_are_found_and_not_invented():
@@ -121,6 +141,13 @@ def test_joint_extremes_are_learnt_and_independence_is_kept():
     assert measures.joint_extremes(points[:, 1:]) < 0.06
     assert stats.kstest(points, stats.cauchy.cdf).statistic.max() < 0.04
     assert (generator.check.rows, generator.check.rejected) == (400, False)
+
+
+def test_columns_that_are_zero_together_stay_so():
+    rng = np.random.default_rng(0)
+    data = rng.standard_t(3, (1500, 2)) * (rng.random((1500, 1)) > 0.04)
+    zeros = dc.fit_generator("auto", data, rng=0, steps=400).sample(20_000, rng=1) == 0
+    assert zeros.all(axis=1).mean() > 0.8 * zeros[:, 1].mean() > 0.02
 
 
 def test_a_thin_curve_is_followed_and_not_copied():
