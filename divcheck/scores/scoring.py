@@ -85,7 +85,7 @@ def score(
     rng: Seed = None,
     progress: bool = True,
 ) -> Scores:
-    """Score samples against a law, or against data that the model was not trained on.
+    """Score `samples` against a `reference`: a law, or data that the model was not trained on.
 
     Radii are measured from the reference's centre. With `standardise`, the default for data, each
     column is first divided by the reference's median absolute deviation. Novelty needs the

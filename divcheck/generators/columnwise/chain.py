@@ -99,7 +99,7 @@ class Link:
         for pick, mixture in enumerate(self.mixtures):
             if (mine := picks == pick).any():
                 part = Given(*(field[mine] for field in given))
-                scores[mine], places[mine] = mixture.draw(part, limits[mine], self.margin, rng)
+                scores[mine], places[mine] = mixture.draw(part, limits[mine], rng)
         scores = np.interp(scores + given.scores @ self.tilt, self.warp[0], self.warp[1])
         values = np.choose(places, [np.clip(self.margin.at(scores), low, high), low, high])
         if (tied := places != INSIDE).any():

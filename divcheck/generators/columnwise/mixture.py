@@ -134,7 +134,7 @@ class Mixture:
         return np.maximum(found, -1e6).astype(np.float64)
 
     def draw(
-        self, given: Given, limits: Array, margin: Quantiles, rng: np.random.Generator
+        self, given: Given, limits: Array, rng: np.random.Generator
     ) -> tuple[Array, np.ndarray]:
         """A score within `limits` for each row, and whether it is to equal a bound instead."""
         parts, count = self._all_parts(given), self.design.parts

@@ -76,12 +76,12 @@ class Quantiles:
 
     def sizes(self, column: Array) -> Array:
         """asinh of the scaled values. Unlike the scores, it has no kinks from sampling."""
-        centre, unit = self.location()
+        centre, unit = self._location()
         return np.arcsinh((column - centre) / unit)
 
     def by_size(self) -> Self:
         """The same range of values, with twice their sizes in place of their scores."""
-        centre, unit = self.location()
+        centre, unit = self._location()
         low, high = np.clip(self.sizes(self.values[[0, -1]]), -14, 14)
         sizes = np.linspace(low, high, 2000)
         values = np.clip(centre + unit * np.sinh(sizes), self.values[0], self.values[-1])
@@ -92,7 +92,7 @@ class Quantiles:
         at = np.clip(np.searchsorted(self.values, column), 1, len(self.values) - 1) - 1
         return np.log(np.diff(self.scores)[at]) - np.log(np.diff(self.values)[at])
 
-    def location(self) -> tuple[float, float]:
+    def _location(self) -> tuple[float, float]:
         low, centre, high = np.interp([-2, 0, 2], self.scores, self.values)
         return centre, (high - low) / 3 or self.values[-1] - self.values[0] or 1
 

@@ -89,7 +89,7 @@ def _best_link(
     ]
     tried = _race(parent_sets, ladder, views, rng)
     is_bounded = (np.abs(views[0][0].limits) < OPEN).any()
-    if not (is_bounded or len(margin.atom_scores)):
+    if margin.is_exact and not (is_bounded or len(margin.atom_scores)):
         for parents in dict.fromkeys(parents for parents, _ in parent_sets):
             tried += _students(parents, views, rng)
     mixtures, likelihoods = zip(*tried, strict=True)

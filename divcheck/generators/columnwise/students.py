@@ -1,6 +1,7 @@
 """One column given earlier ones, under a mixture of Student-t laws for their joint values.
 
-It has far fewer parameters than a network, so it wins on elliptical laws and on clusters.
+It has far fewer parameters than a network, so it wins on elliptical laws and on clusters. Only
+its dependence is used: the column's own law stays its margin.
 """
 
 import warnings
@@ -13,12 +14,10 @@ from scipy.cluster.vq import kmeans2
 
 from divcheck.core.samples import Array
 from divcheck.generators.columnwise.mixture import INSIDE, NARROWEST_CELL, Given, Seen
-from divcheck.generators.columnwise.quantiles import Quantiles
 
 _ROUNDS = 40
 _MOST_ROWS = 10_000
 _FREEDOMS = np.geomspace(0.3, 100, 48)
-_REDRAWS = 20
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -84,29 +83,45 @@ class Students:
 
     def log_likelihoods(self, given: Given, seen: Seen) -> Array:
         """Of the same cells of scores as a network's, so that the two can be mixed."""
-        log_odds, centres, scales = self._conditional(given)
-        squares = ((np.sinh(seen.sizes) - centres) / scales) ** 2
-        terms = log_odds - np.log(scales) + _log_density(squares, self._own_freedom, 1)
-        centre, unit = seen.margin.location()
-        slopes = seen.margin.log_slopes(centre + unit * np.sinh(seen.sizes)) + np.log(unit)
-        widths = np.maximum(seen.cells[:, 1] - seen.cells[:, 0], NARROWEST_CELL)
-        return np.asarray(special.logsumexp(terms, axis=0) - slopes + np.log(widths))
+        values = np.sinh(np.interp(seen.middles, *self._table()))
+        own = self._log_mixture(values, *self._conditional(given), self._own_freedom)
+        ratios = own - self._log_mixture(values, *self._marginal(), self.freedom)
+        low, high = seen.cells.T
+        logistic = np.log(-np.expm1(-np.maximum(high - low, NARROWEST_CELL)))
+        return np.asarray(ratios + logistic + special.log_expit(high) + special.log_expit(-low))
 
     def draw(
-        self, given: Given, limits: Array, margin: Quantiles, rng: np.random.Generator
+        self, given: Given, limits: Array, rng: np.random.Generator
     ) -> tuple[Array, np.ndarray]:
-        """A score for each row. Values outside the margin's range are drawn again."""
+        """A score for each row. It is for columns without bounds, so `limits` are open."""
         log_odds, centres, scales = self._conditional(given)
-        totals, (centre, unit) = np.cumsum(np.exp(log_odds), axis=0), margin.location()
-        scores, rows = rng.logistic(size=len(limits)), np.arange(len(limits))
-        for _ in range(_REDRAWS):
-            picks = (totals[:-1, rows] < rng.random(len(rows))).sum(axis=0)
-            noise = rng.standard_t(self._own_freedom, len(rows))
-            values = centre + unit * (centres[picks, rows] + scales[picks, rows] * noise)
-            is_in = (values > margin.values[0]) & (values < margin.values[-1])
-            scores[rows[is_in]] = np.interp(values[is_in], margin.values, margin.scores)
-            rows = rows[~is_in]
-        return scores, np.full(len(limits), INSIDE)
+        rows = np.arange(len(limits))
+        picks = (np.cumsum(np.exp(log_odds), axis=0)[:-1] < rng.random(len(rows))).sum(axis=0)
+        noise = rng.standard_t(self._own_freedom, len(rows))
+        sizes = np.arcsinh(centres[picks, rows] + scales[picks, rows] * noise)
+        return np.interp(sizes, *self._table()[::-1]), np.full(len(rows), INSIDE)
+
+    @staticmethod
+    def _log_mixture(
+        at: Array, log_odds: Array, centres: Array, scales: Array, freedom: float
+    ) -> Array:
+        terms = log_odds - np.log(scales) + _log_density(((at - centres) / scales) ** 2, freedom, 1)
+        return np.asarray(special.logsumexp(terms, axis=0))
+
+    def _marginal(self) -> tuple[Array, Array, Array]:
+        """The log odds, centre and scale of each law's last coordinate."""
+        scales = np.linalg.norm(np.linalg.inv(self.whitenings)[:, :, -1], axis=1)
+        return np.log(self.odds)[:, None], self.centres[:, -1:], scales[:, None]
+
+    def _table(self) -> tuple[Array, Array]:
+        """Scores under that marginal law, and asinh of their values."""
+        _, centres, scales = self._marginal()
+        values = np.unique(centres + scales * np.sinh(np.sinh(np.linspace(-4.5, 4.5, 200))))
+        below, above = (
+            self.odds @ special.stdtr(self.freedom, side * (values - centres) / scales) + 1e-300
+            for side in (1, -1)
+        )
+        return np.maximum.accumulate(np.log(below) - np.log(above)), np.arcsinh(values)
 
     @property
     def _own_freedom(self) -> float:

@@ -38,7 +38,7 @@ def particle_flow(
     columns: tuple[str, ...] = (),
     progress: bool = True,
 ) -> Flow:
-    """Move the particles x0 towards the sample y, down the gradient of the divergence.
+    """Move the particles `x0` towards the sample `y`, down the gradient of the `divergence`.
 
     A given `step` makes this Euler's method, x <- x - step * grad h(x) for the critic h (Neumayer
     et al.); "safe" is the envelope's `safe_step`. Without one, each step is sized so that the

@@ -73,7 +73,7 @@ def test_the_mixtures_gradient_and_its_draws_agree_with_its_likelihood(spike):
     slopes = [(likelihood(at + e)[0] - likelihood(at - e)[0]) / 2e-6 for e in 1e-6 * np.eye(11)]
     assert_allclose(likelihood(at)[1], slopes, atol=1e-6)
     many = Given(*(np.repeat(field, 4000, axis=0) for field in given))
-    scores, places = mixture.draw(many, many.limits, seen.margin, rng)
+    scores, places = mixture.draw(many, many.limits, rng)
     counts = [*np.histogram(scores[places == 0], edges)[0], *np.bincount(places)[1:]]
     assert_allclose(
         np.exp(mixture.log_likelihoods(given, seen)), np.divide(counts, 40_000), atol=0.01
@@ -90,9 +90,12 @@ def test_students_find_the_conditional_law_of_clusters():
     given, seen = rows.given(1, margin), rows.seen(1, margin, y)
     students = Students.fit((0,), 2, given, seen, rng)
     truth = stats.t(3, centres[:, 0], np.sqrt((2 + (x - centres[:, 0]) ** 2) / 3))
-    in_values = students.log_likelihoods(given, seen) + margin.log_slopes(y) - np.log(1e-6)
-    assert np.median(abs(in_values - truth.logpdf(y))) < 0.05
-    drawn = margin.at(students.draw(given, given.limits, margin, rng)[0])
+    log_ratios = (
+        students.log_likelihoods(given, seen) - stats.logistic.logpdf(seen.middles) - np.log(1e-6)
+    )
+    marginal = (stats.t(2, -30).pdf(y) + stats.t(2, 30).pdf(y)) / 2
+    assert np.median(abs(log_ratios - np.log(truth.pdf(y) / marginal))) < 0.05
+    drawn = margin.at(students.draw(given, given.limits, rng)[0])
     assert stats.kstest(truth.cdf(drawn), "uniform").statistic < 0.04
 
 
