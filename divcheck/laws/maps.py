@@ -128,7 +128,7 @@ class _Coordinatewise(Composite):
     def log_density(self, points: Array) -> Array:
         with np.errstate(all="ignore"):
             sources = self._inverse(points)
-            reached = (np.abs(sources) < 1e300).all(axis=1)
+            reached = np.asarray((np.abs(sources) < 1e300).all(axis=1))
             logs = self.parts[0].log_density(np.where(reached[:, None], sources, 0))
             slopes = self._log_slope(points).sum(axis=1)
             return np.where(reached & np.isfinite(logs), logs + slopes, -np.inf)

@@ -37,6 +37,7 @@ TWINS = {
     "logpdf": (L.Custom(logpdf=lambda z: 7 - 2 * np.log1p(z**2 / 3), tail="3"), stats.t(3)),
     "half line": (L.Custom(logpdf=stats.lomax(2, 1).logpdf, tail="2"), stats.lomax(2, 1)),
     "variable": (L.as_law(2 * stats.truncate(LOMAX, lb=1) - 1), stats.lomax(1.5, 1, 4)),
+    "made": (L.as_law(stats.make_distribution(stats.pareto)(b=1.1)), stats.pareto(1.1)),
     "exp of variable": (L.as_law(stats.exp(stats.Normal(mu=0, sigma=2))), stats.lognorm(2)),
     "other variable": (L.as_law(abs(stats.Normal()), tail="gaussian"), stats.halfnorm()),
 }

@@ -23,6 +23,8 @@ TWINS = [
     (laws.Lognormal(2, loc=1, scale=3), stats.lognorm(2, 1, 3)),
     (laws.as_law(stats.laplace(1, 2)), stats.laplace(1, 2)),
     (laws.Spliced((laws.Uniform(0, 1), laws.Uniform(1, 4)), (1, 3)), stats.uniform(0, 4)),
+    (laws.as_law(stats.dgamma(0.2, -3, 9)), stats.dgamma(0.2, -3, 9)),
+    (laws.as_law(stats.vonmises(4)), stats.vonmises_line(4)),
     (laws.as_law(stats.gamma(2, scale=3)), stats.gamma(2, 0, 3)),
 ]
 
@@ -203,7 +205,7 @@ def test_a_law_that_is_not_listed_has_an_unknown_tail():
         (lambda: laws.Product(laws.Normal(d=2), laws.Normal()), "laws on the line"),
         (lambda: laws.as_law(stats.dirichlet([1, 1])), "laws.Custom"),
         (lambda: laws.as_law(stats.t), "frozen scipy"),
-        (lambda: laws.as_law(stats.vonmises(1)), "on the circle"),
+        (lambda: laws.as_law(stats.vonmises(1, loc=2)), "on the circle"),
         (lambda: laws.as_law(stats.t(-1)), "does not accept"),
         (lambda: laws.as_law(stats.t([1, 2])), "does not accept"),
         (lambda: laws.parse_law("student"), "the families are"),

@@ -81,7 +81,12 @@ SAMPLE = [
     for case in BARELY_A_MEAN
     if case[0] in ("f", "betaprime", "jf_skew_t", "mielke", "levy_stable")
 ]
-SAMPLE += [("moyal", (), None), ("rice", (1,), None), ("pearson3", (-1,), None)]
+SAMPLE += [
+    ("moyal", (), None),
+    ("rice", (1,), None),
+    ("gamma", (1e6,), None),
+    ("pearson3", (-1,), None),
+]
 
 
 @pytest.mark.parametrize(("family", "shapes", "mean"), SAMPLE, ids=[case[0] for case in SAMPLE])

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebint
@@ -57,11 +58,19 @@ class Table:
 
     `marks` are its landmarks, at least one, and `scale` the width of its narrowest bulk. Each
     cell holds a polynomial; the little that lies beyond the cells is continued as a power.
+    Without `normalise`, mass that is lost at a pole leaves the tails exact.
     """
 
     def __init__(
-        self, logpdf: LogDensity, ends: tuple[float, float], marks: Array, scale: float
+        self,
+        logpdf: LogDensity,
+        ends: tuple[float, float],
+        marks: Array,
+        scale: float,
+        *,
+        normalise: bool = True,
     ) -> None:
+        self._normalise = normalise
         marks = np.union1d(marks, ends)
         marks = marks[np.isfinite(marks) & (marks >= ends[0]) & (marks <= ends[1])]
         with np.errstate(all="ignore"):
@@ -77,15 +86,20 @@ class Table:
         self.nodes, series = _resolved(lambda x: finite_logs(logpdf(x)) - unit, nodes)
         self.ends, self.powers, rests = ends, [1.0, 1.0], [0.0, 0.0]
         for k, end in enumerate(ends):
-            self.powers[k], log_rest = _beyond(logpdf, end, self.nodes[-k])
-            rests[k] = math.exp(min(log_rest - unit, 700))
+            if sizes[-k] > unit - 760:
+                self.powers[k], log_rest = _beyond(logpdf, end, self.nodes[-k])
+                rests[k] = math.exp(min(log_rest - unit, 700))
         masses = np.maximum(chebyshev.mean(series), 0)
-        total = masses.sum() + sum(rests)
+        total = float(masses.sum() + sum(rests))
         self.log_total = unit + math.log(total)
+        total = total if self._normalise else math.exp(-unit)
         self.below = np.cumsum(np.append(rests[0], masses)) / total
         self.above = np.cumsum(np.append(rests[1], masses[::-1]))[::-1] / total
-        self._density = np.ascontiguousarray(series.T) / (2 * total)
-        self._from = chebint(self._density, lbnd=-1), -chebint(self._density, lbnd=1)
+        self._density: Array = np.ascontiguousarray(series.T) / (2 * total)
+        self._from: tuple[Any, Any] = (
+            chebint(self._density, lbnd=-1),
+            -chebint(self._density, lbnd=1),
+        )
 
     def _distance(self, x: Array, k: int) -> Array:
         return np.abs(x - self.ends[k] if math.isfinite(self.ends[k]) else x)

@@ -21,7 +21,7 @@ from divcheck.laws.base import Interval, LineLaw, elementwise, probabilities
 from divcheck.laws.declared import fitted_tail
 from divcheck.laws.numerics.continuation import Continued
 from divcheck.laws.numerics.interpolant import Interpolant
-from divcheck.laws.numerics.table import LogDensity
+from divcheck.laws.numerics.table import LogDensity, Table
 from divcheck.laws.scipy_laws.densities import LOG_DENSITIES
 from divcheck.laws.scipy_laws.families import DECAYS, REGULAR, TAILS
 from divcheck.laws.tabulated import Tabulated
@@ -224,13 +224,20 @@ class ScipyLaw(Tabulated):
                 ends[k] = float(inverse(_BODY))
         return ends[0], ends[1]
 
+    @cached_property
+    def _table(self) -> Table:
+        if not (self.family and self._has("_cdf")):
+            return self._checked_table(self.logpdf, 1.0)
+        return Table(self.logpdf, self._support, self.landmarks(), self.spread(), normalise=False)
+
     def _mass(self, x: Array, k: int, formula: Callable[[Array], Any]) -> Array:
         if not self._has("_cdf"):
             return self._table.mass(x, k)
         far, masses = (x < self._body[0]) | (x > self._body[1]), np.empty(x.shape)
         masses[~far] = formula(x[~far])
         if far.any():
-            masses[far] = self._table.mass(x[far], k)
+            left, outer = x[far] < self._body[0], [self._table.mass(x[far], j) for j in (0, 1)]
+            masses[far] = np.where(left != k, outer[k], 1 - outer[1 - k])
         return masses
 
     @elementwise

@@ -68,8 +68,12 @@ def _native(law: ScipyLaw) -> Law:
             return _stable(law.frozen, alpha, beta, loc, scale)
         case "pearson3", skew:  # SciPy gives it the whole line as its support.
             return Affine(stats.gamma(4 / skew**2), scale * skew / 2, loc - 2 * scale / skew)
+        case "vonmises", kappa if (loc, scale) == (0, 1):
+            return ScipyLaw(stats.vonmises_line(kappa))
         case "vonmises", _:
-            raise ValueError("scipy.stats.vonmises is a law on the circle; use vonmises_line.")
+            raise ValueError(
+                "A shifted or scaled vonmises law wraps on the circle; use vonmises_line."
+            )
     return law
 
 
@@ -101,11 +105,9 @@ def _from_variable(variable: Any, tail: Any) -> Law:
     """SciPy keeps the operand of a transformation, and a wrapped family, in private fields."""
     if np.ndim(variable.support()[0]) or np.isnan(variable.support()).any():
         raise ValueError(f"Expected one law with valid parameters, got {variable!r}.")
-    family = getattr(
-        getattr(variable, "_logpdf_formula", None) or getattr(variable, "_pdf_formula", None),
-        "__self__",
-        None,
-    )
+    formulas = (getattr(variable, name, None) for name in ("_pdf_formula", "_logpdf_formula"))
+    owners = (getattr(formula, "__self__", None) for formula in formulas)
+    family = next((owner for owner in owners if isinstance(owner, stats.rv_continuous)), None)
     own = type(variable).__module__.startswith("scipy.") and tail is None
     match type(variable).__name__ if own else None:
         case "Normal" | "StandardNormal":
@@ -124,7 +126,7 @@ def _from_variable(variable: Any, tail: Any) -> Law:
             return Affine(variable._dist, variable.scale, variable.loc)
         case "MonotonicTransformedDistribution" if variable._g is np.exp:
             return Exp(variable._dist)
-        case "CustomDistribution" if isinstance(family, stats.rv_continuous):
+        case "CustomDistribution" if family:
             return converted(family(**variable._original_parameters), None)
     if any(kind.__name__ == "DiscreteDistribution" for kind in type(variable).__mro__):
         raise ValueError(f"Give {variable!r} as a frozen law, such as scipy.stats.poisson(3).")
