@@ -47,13 +47,14 @@ def leverage(rng, paths=1):
     return shocks[500:]
 
 
-# The constants of the test were set on the first five, and not on the rest.
+# The constants of the test were set on the first six, and not on the rest.
 PROCESSES = {
     "GARCH": garch,
     "GARCH, t(6), persistence 0.99": lambda r, paths=1: garch(r, paths, ROWS, 0.07, 0.92, 6),
     "stochastic volatility": volatility,
     "AR(0.9)": lambda r, paths=1: autoregression(r, 0.9, paths),
     "regimes": regimes,
+    "AR(0.99)": lambda r, paths=1: autoregression(r, 0.99, paths),
     "ARCH(0.6)": lambda r, paths=1: garch(r, paths, ROWS, 0.6, 0),
     "leverage": leverage,
     "Pareto, AR(0.7) ranks": lambda r, paths=1: special.ndtr(autoregression(r, 0.7, paths)) ** -0.8,

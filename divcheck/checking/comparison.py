@@ -19,6 +19,7 @@ from divcheck.checking.sides import Side, index_of, known_index, pooled_scaling
 from divcheck.checking.views.cells import hard_edges
 from divcheck.checking.views.evidence import PermutationTest
 from divcheck.core.robust import Scaling
+from divcheck.core.samples import Array
 from divcheck.core.threads import in_threads
 from divcheck.estimation.result import Estimate
 from divcheck.tail_estimation.index import TailIndex
@@ -64,16 +65,19 @@ class Comparison:
     def indices(self, k: int) -> tuple[TailIndex, TailIndex]:
         """The tail index of column `k` in the model and in the data: declared, or estimated."""
 
-        def of(side: Side, compared: Side, joint: TailIndex) -> TailIndex:
+        def of(side: Side, given: Array, joint: TailIndex) -> TailIndex:
             if self.pair.d == 1 and k == 0:
                 return known_index(side.declared and side.tail) or joint
             if k < len(joint.columns) and (own := joint.columns[k]):
                 return own
-            return index_of((side if k < self.pair.d else compared).points[:, [k]], side.weights)
+            return index_of(given[:, [k]], side.weights)
 
         if k not in self._indices:
             ours, theirs = self.joint_indices
-            self._indices[k] = of(self.x, self.pair.x, ours), of(self.y, self.pair.y, theirs)
+            self._indices[k] = (
+                of(self.x, self.pair.given[0], ours),
+                of(self.y, self.pair.given[1], theirs),
+            )
         return self._indices[k]
 
     def quantiles_of(self, k: int, levels: Sequence[float] = ()) -> list[Quantile]:
@@ -189,11 +193,5 @@ class Comparison:
     @property
     def tail_miss(self) -> Region | None:
         """The finding behind `tail_fault`, as a region."""
-        if (found := next((each for each in self.findings if each.tail), None)) is None:
-            return None
-        rows, columns = len(self.y.points), tuple(map(self.pair.columns.index, found.columns))
-        where = found.measure.replace("rows above", ">").replace("rows below", "<")
-        name = found.columns[0] if len(columns) == 1 else "a column"
-        return Region(
-            f"{name} {where}", found.model / rows, found.data / rows, found.p_value, columns
-        )
+        found = next((each for each in self.findings if each.tail), None)
+        return replace(found.region, p_value=found.p_value) if found and found.region else None

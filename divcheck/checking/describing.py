@@ -6,7 +6,7 @@ import numpy as np
 
 from divcheck.checking.numerals import amount, digits_for, level_text, listed, percent, rows_text
 from divcheck.checking.pair import Ordered, Pair
-from divcheck.checking.regions import surprise
+from divcheck.checking.regions import Region, surprise
 from divcheck.checking.views.cells import depths, hard_edges, levels_of
 from divcheck.checking.views.envelope import decorrelated, squared_distances, squeezed
 from divcheck.checking.views.evidence import Clue, End
@@ -15,6 +15,7 @@ from divcheck.core.samples import Array
 
 _ROWS = 50_000  # Ranks in several columns are taken on this many rows a side.
 _CUTS = np.r_[0.005, 0.01, 0.02, 0.035, np.arange(1, 20) / 20, 0.965, 0.98, 0.99, 0.995]
+_TELLING = 4  # A likelihood ratio below which counts of rows show no fault.
 _CORNER_DEPTHS = np.array([0.5, 0.2, 0.1, 0.05, 0.02, 0.01])
 _CORNER_SIDES: dict[str, End] = {"upper": "right", "lower": "left"}
 
@@ -27,6 +28,7 @@ class Description(NamedTuple):
     model: float
     data: float
     corner: str | None = None
+    region: Region | None = None
 
 
 def _gap(pair: Pair, model: Array, data: Array) -> Array:
@@ -46,14 +48,12 @@ def _counted(pair: Pair, where: str, model: float, data: float) -> tuple[str, st
 class _Column:
     def __init__(self, pair: Pair, k: int) -> None:
         self.pair, self.name, (self.x, self.y) = pair, pair.columns[k], pair.ordered(k)
+        self.k = k
 
     def text(self, value: float) -> str:
-        return amount(float(value), digits_for(abs(value), self.y.scale) if self._is_far else 3)
-
-    @property
-    def _is_far(self) -> bool:
-        """Whether the whole column lies so far from zero that three digits would not part it."""
-        return bool(abs(self.y.quantile(0.5)) > 10 * self.y.scale)
+        """Three digits, or more near a sample that lies many of its scales from zero."""
+        nearer = min(self.x, self.y, key=lambda side: abs(side.median / 2 - value / 2) / side.scale)
+        return amount(float(value), digits_for(nearer.median, nearer.scale))
 
     def tidy(self, values: Array) -> Array:
         """Cuts that are exactly what is printed, so that a reader can count the rows again."""
@@ -92,9 +92,18 @@ def _tail(column: _Column, is_right: bool, way: float) -> tuple[float, Descripti
         text += f"; {column.point(1 - level if is_right else level)[0]}"
     elif way > 0:
         text += f"; the farthest is {column.text(column.y.values[-1 if is_right else 0])}"
+    if gaps.max() < _TELLING:  # The fault is in how far the rows lie, and not in how many.
+        outermost = max(0.02, 5 / column.y.size)
+        means = [
+            s.mean_beyond(1 - outermost if is_right else outermost) for s in (column.x, column.y)
+        ]
+        size = [f"mean of the outermost {percent(outermost)}", *means]
+        text = f"the {size[0]} is {column.text(means[1])}, the model's {column.text(means[0])}"
     side: End = "right" if is_right else "left"
+    cut = f"{column.name} {'>' if is_right else '<'} {cuts[at]:.15g}"
+    region = Region(cut, float(model[at]), float(data[at]), 1, (column.k,))
     text = f"{column.name}, {side}: {text}"
-    return gaps.max(), Description((column.name,), side, text, *size)  # type: ignore[arg-type]
+    return gaps.max(), Description((column.name,), side, text, *size, region=region)  # type: ignore[arg-type, misc]
 
 
 def _tails(column: _Column, clue: Clue) -> tuple[float, Description]:
@@ -191,18 +200,18 @@ def _dependence(clue: Clue, pair: Pair) -> tuple[float, Description]:
     strength, corner, depth, *shares = max(found)
     names = tuple(pair.columns[k] for k in clue.columns)
     ends = []
-    for way, k in zip(CORNERS[corner], clue.columns, strict=True):
-        column = _Column(pair, k)
-        cut = column.text(float(column.y.quantile(0.5 + way * (0.5 - depth))))
-        ends.append(f"{'above' if way > 0 else 'below'} {cut}")
+    for way, k, levels in zip(CORNERS[corner], clue.columns, y, strict=True):
+        column, inner = _Column(pair, k), levels[0.5 - way * (levels - 0.5) <= depth]
+        level = way * np.min(way * inner) if len(inner) else 0.5 + way * (0.5 - depth)
+        ends.append(f"{'≥' if way > 0 else '≤'} {column.text(float(column.y.quantile(level)))}")
     parts = dict.fromkeys("top" if way > 0 else "bottom" for way in CORNERS[corner])
     where = f"in the {' and '.join(parts)} {percent(depth)} of both ({' and '.join(ends)})"
     text, *size = _counted(pair, where, *shares)
     side = _CORNER_SIDES.get(corner)
     if clue.kind == "correlation":
         ours, theirs = (12 * float(np.mean((u[0] - 0.5) * (u[1] - 0.5))) for u in (x, y))
-        if f"{ours:.2f}" != f"{theirs:.2f}":
-            text = f"the rank correlation is {theirs:.2f}, the model's {ours:.2f}; {text}"
+        if f"{ours:z.2f}" != f"{theirs:z.2f}":
+            text = f"the rank correlation is {theirs:z.2f}, the model's {ours:z.2f}; {text}"
             size = ["rank correlation", ours, theirs]
     text = f"{listed(names)}, {corner} corner: {text}"
     return strength, Description(names, side, text, *size, corner)  # type: ignore[arg-type, call-arg]

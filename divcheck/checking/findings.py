@@ -1,10 +1,11 @@
 """From the test's clues to findings: one for each place, and none that another explains."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from divcheck.checking.describing import describe
 from divcheck.checking.pair import Pair
+from divcheck.checking.regions import Region
 from divcheck.checking.tested import Tested
 from divcheck.checking.views.evidence import Clue, End, PermutationTest, View
 
@@ -30,9 +31,11 @@ class Finding:
     data: float
     corner: str | None = None
     tail: Literal["too light", "too heavy"] | None = None
+    region: Region | None = field(default=None, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"columns": list(self.columns)}
+        plain = vars(self) | {"columns": list(self.columns)}
+        return {key: value for key, value in plain.items() if key != "region"}
 
 
 def _in_body_if_near(clue: Clue, pair: Pair) -> Clue:

@@ -8,7 +8,8 @@ import numpy as np
 
 from divcheck.checking.combining import combinations, with_sums
 from divcheck.checking.options import CheckOptions
-from divcheck.checking.resolution import Resolution, at_common_resolution
+from divcheck.checking.resolution import Resolution
+from divcheck.checking.rounding import at_common_resolution
 from divcheck.checking.sides import Side
 from divcheck.core.robust import spread
 from divcheck.core.samples import Array
@@ -40,6 +41,15 @@ class Ordered:
         below = self.below[np.searchsorted(self.values, cuts, "right" if is_right else "left")]
         return np.asarray(1 - below if is_right else below)
 
+    def mean_beyond(self, level: float) -> float:
+        """The mean of the quantiles past a level, outwards from the median."""
+        shares = np.diff(self.below.clip(level, 1) if level > 0.5 else self.below.clip(0, level))
+        return float(shares / shares.sum() @ self.values)
+
+    @cached_property
+    def median(self) -> float:
+        return float(self.quantile(0.5))
+
     @cached_property
     def scale(self) -> float:
         levels = (np.arange(200) + 0.5) / 200
@@ -49,36 +59,41 @@ class Ordered:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Pair:
-    """The first `d` columns of `x` and `y` are the samples' own, and the rest are `sums`."""
+    """The first `d` columns are the samples' own, and the rest are `sums`.
+
+    `x` and `y` are rounded alike, for the test. Figures come from the data as they are, and from
+    the model either as it is (`given`) or as the data would record it (`shown`).
+    """
 
     x: Side
     y: Side
     d: int
     resolutions: tuple[Resolution, ...]
     sums: dict[str, Array]
+    given: tuple[Array, Array] = field(repr=False)
+    shown: Array = field(repr=False)
     _ordered: dict[int, tuple[Ordered, Ordered]] = field(default_factory=dict, repr=False)
 
     @classmethod
     def of(cls, x: Side, y: Side, options: CheckOptions) -> Self:
-        rng, sums = (
-            np.random.default_rng([options.seed, 9]),
-            combinations(options.combine, y.columns),
-        )
-        first, second, resolutions = x.points, y.points, list[Resolution]()
-        for k in range(len(y.columns)):
-            a, b, resolution = at_common_resolution(first[:, k], second[:, k], rng)
-            if resolution:
-                if not any(resolutions):
-                    first, second = first.copy(), second.copy()
-                first[:, k], second[:, k] = a, b
-            resolutions.append(resolution)
-        columns = (*y.columns, *sums)
+        sums, d = combinations(options.combine, y.columns), len(y.columns)
+        columns = list(zip(x.points.T, y.points.T, strict=True))
+        found = [at_common_resolution(a, b, options.seed) for a, b in columns]
+        given = with_sums(x.points, sums), with_sums(y.points, sums)
+
+        def gathered(part: int, side: int) -> Array:
+            if all(new[part] is old[side] for new, old in zip(found, columns, strict=True)):
+                return given[side]
+            return with_sums(np.column_stack([each[:3][part] for each in found]), sums)
+
         return cls(
-            x=replace(x, points=with_sums(first, sums), columns=columns),
-            y=replace(y, points=with_sums(second, sums), columns=columns),
-            d=len(y.columns),
-            resolutions=(*resolutions, *[Resolution()] * len(sums)),
+            x=replace(x, points=gathered(0, 0), columns=(*y.columns, *sums)),
+            y=replace(y, points=gathered(1, 1), columns=(*y.columns, *sums)),
+            d=d,
+            resolutions=(*(each.resolution for each in found), *[Resolution()] * len(sums)),
             sums=sums,
+            given=given,
+            shown=gathered(2, 0),
         )
 
     @property
@@ -86,8 +101,14 @@ class Pair:
         return self.y.columns
 
     def ordered(self, k: int) -> tuple[Ordered, Ordered]:
-        """Column k of the model and of the data."""
+        """Column k of the model, as the data would record it, and of the data."""
         if k not in self._ordered:
-            x, y = (Ordered.of(side.points[:, k], side.weights) for side in (self.x, self.y))
-            self._ordered[k] = x, y
+            x, y = self.shown[:, k], self.given[1][:, k]
+            self._ordered[k] = Ordered.of(x, self.x.weights), Ordered.of(y, self.y.weights)
         return self._ordered[k]
+
+    def unrounded(self, k: int) -> Ordered:
+        """Column k of the model as it is."""
+        if self.shown is self.given[0]:
+            return self.ordered(k)[0]
+        return Ordered.of(self.given[0][:, k], self.x.weights)

@@ -13,7 +13,6 @@ from divcheck.checking.resolution import Resolution
 from divcheck.checking.serial import clustering, widening
 from divcheck.checking.sides import Side
 from divcheck.checking.views.cells import hard_edges
-from divcheck.core.samples import Array
 from divcheck.core.strict_json import strict
 from divcheck.laws import LineLaw
 from divcheck.tail_estimation.index import TailIndex
@@ -88,10 +87,8 @@ def interval(ordered: Ordered, level: float, rows: float) -> tuple[float, float]
 
 
 def _mean_beyond(ordered: Ordered, level: float) -> float | None:
-    if min(level, 1 - level) * len(ordered.values) < _LEAST_BEYOND - 1e-9:
-        return None
-    shares = np.diff(ordered.below.clip(level, 1) if level > 0.5 else ordered.below.clip(0, level))
-    return float(shares / shares.sum() @ ordered.values)
+    has_rows = min(level, 1 - level) * len(ordered.values) >= _LEAST_BEYOND - 1e-9
+    return ordered.mean_beyond(level) if has_rows else None
 
 
 def _law_mean_beyond(law: LineLaw, level: float, index: float) -> float:
@@ -112,11 +109,11 @@ def column_quantiles(
     pair: Pair, k: int, levels: list[float], indices: tuple[TailIndex, TailIndex]
 ) -> list[Quantile]:
     (x, y), law, found = pair.ordered(k), pair.x.line_law if k == 0 else None, []
-    resolution, rows = pair.resolutions[k], len(pair.y.points)
+    resolution, rows, own = pair.resolutions[k], len(pair.y.points), pair.unrounded(k)
     for level in levels:
         is_right, has_means = level >= 0.5, [_has_mean(index, level) for index in indices]
-        model = float(x.quantile(level))
-        model_ends = interval(x, level, worth(pair.x, k, x, level))
+        model = float(own.quantile(level))
+        model_ends = interval(own, level, worth(pair.x, k, own, level))
         share, model_mean = float(x.beyond(model, is_right)), None
         if law is not None:
             model = float(exact_quantiles(law, np.array([level]))[0])
@@ -124,7 +121,7 @@ def column_quantiles(
             side = (indices[0].right if is_right else indices[0].left) or indices[0]
             model_mean = _law_mean_beyond(law, level, side.index) if has_means[0] else None
         elif has_means[0]:
-            model_mean = _mean_beyond(x, level)
+            model_mean = _mean_beyond(own, level)
         low, high = interval(y, level, worth(pair.y, k, y, level))
         beyond = round(float(y.beyond(model, is_right)) * rows, 6)
         found.append(
@@ -149,8 +146,9 @@ def column_quantiles(
 def _law_share(law: LineLaw, cut: float, is_right: bool, resolution: Resolution) -> float:
     """The chance that a draw, once rounded like the data, lies strictly past the cut."""
     way, at = 1 if is_right else -1, np.array([cut])
-    if resolution:
-        nearest: Array = resolution.apply(at)
+    if resolution and not resolution.is_heaped:
+        nearest = resolution.nearest(at)
         past = way * (nearest - at) > 0
-        cut = float((nearest + way * np.where(past, -0.5, 0.5) * resolution.steps(at))[0])
+        offset = way * np.where(past, -0.5, 0.5) - resolution.lean / 2
+        cut = float((nearest + offset * resolution.steps(at))[0])
     return float(law.sf(cut) if is_right else law.cdf(np.nextafter(cut, -np.inf)))

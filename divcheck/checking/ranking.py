@@ -70,14 +70,16 @@ def _scores(check: Check) -> tuple[float, Array]:
     y_labels = groups(len(y.points), y.dependent, theirs)
     model, data = yardstick.prepared(x.points, x_labels), yardstick.prepared(y.points, y_labels)
     on_all, penalties, rescored = Scorer(data.part(), yardstick), [], []
-    whole = on_all(model.part())
+    whole = model.part()
     for _ in range(_HALVES):
         chosen = half(x_labels, ours)
         first, second = model.part(chosen), model.part(~chosen)
-        penalties.append((on_all(first) + on_all(second)) / 2 - whole)
+        penalties.append((on_all.of_margins(first) + on_all.of_margins(second)) / 2)
         scorer = Scorer(data.part(half(y_labels, theirs)), yardstick)
-        rescored.append(scorer(model.part() if x.law else first))
-    return whole - (0 if x.line_law else float(np.mean(penalties))), np.array(rescored)
+        rescored.append(scorer(whole if x.law else first))
+    noise = 0 if x.line_law else float(np.mean(penalties)) - on_all.of_margins(whole)
+    noise += yardstick.joint_noise(x.points, x_labels, ours)
+    return on_all(whole) - noise, np.array(rescored)
 
 
 def _within_noise(scores: Array, rescored: Array, freedom: int, level: float) -> Any:

@@ -12,6 +12,7 @@ from typing import Self
 import numpy as np
 from scipy.special import expit, ndtri
 
+from divcheck.checking.serial import half
 from divcheck.checking.views.cells import normal_scores
 from divcheck.checking.views.deals import Rows
 from divcheck.checking.views.pairs import CORNERS, choose_pairs
@@ -21,6 +22,7 @@ from divcheck.core.samples import Array
 _LEVELS = 200
 _JOINT_ROWS = 20_000
 _WAVES = 200
+_SPLITS = 4
 _CORNER_SHARES = (0.2, 0.05, 0.01)
 
 
@@ -63,9 +65,18 @@ class Yardstick:
             sums.append(unit * members @ np.array(features, dtype=np.float32).T)
         return np.hstack(sums)
 
+    def joint_noise(self, points: Array, labels: Rows, rng: np.random.Generator) -> float:
+        """What a sample's own noise adds to its squared differences. Each half is ranked afresh."""
+        some, gaps = slice(None, None, len(points) // _JOINT_ROWS + 1), []
+        for _ in range(_SPLITS if self.pairs else 0):
+            first = half(labels, rng)[labels[some]]
+            halves = points[some][first], points[some][~first]
+            a, b = (self._joint_means(rows, np.zeros(len(rows), np.intp))[0] for rows in halves)
+            gaps.append(np.sum((a[1:] / a[0] - b[1:] / b[0]) ** 2) / 4)
+        return float(np.sum(gaps)) / _SPLITS
+
     def prepared(self, points: Array, labels: Rows) -> "Grouped":
-        with np.errstate(over="ignore"):
-            squeezed = np.arcsinh(self.scaling.apply(points).clip(-1e300, 1e300)).T
+        squeezed = self.scaling.squeezed(points).T
         order = np.argsort(squeezed, axis=1)
         joint = self._joint_means(points, labels) if self.pairs else np.ones((labels.max() + 1, 1))
         ordered = np.take_along_axis(squeezed, order, axis=1)
@@ -113,6 +124,8 @@ class Scorer:
             total += np.sum(levels * (sums[-1] - rows * cuts) + below * cuts - sums[below]) / rows
         return total * self.yardstick.width / len(quantiles)
 
+    def of_margins(self, model: Part) -> float:
+        return self._quantile_loss(model.quantiles) - self.least
+
     def __call__(self, model: Part) -> float:
-        joint = np.sum((model.joint - self.data.joint) ** 2)
-        return self._quantile_loss(model.quantiles) - self.least + float(joint)
+        return self.of_margins(model) + float(np.sum((model.joint - self.data.joint) ** 2))

@@ -1,84 +1,126 @@
-"""The step to which a column was rounded. That is no fault of a model, so both are read at it."""
+"""How a column was rounded: to a grid, to significant digits, or to marks of its own."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from divcheck.core.robust import quantile, spread
+from divcheck.checking.views.deals import Rows
 from divcheck.core.samples import Array
 
-_ROWS = 20_000
 _OFF_GRID = 0.02  # Of a step: text and float32 do not hold a third or a tenth exactly.
 _MOST_DIGITS = 4
-_FINE = 0.2  # A model's own grid is forgiven below this many robust scales, and is a fault above.
+_FEWEST_VALUES = 5  # Fewer are categories, and no sign of rounding.
+_READ_VALUES = 300
+_NEARLY_ALL = 0.9
+_HEAP, _HEAPED_SHARE = 5, 0.08  # A heap has this many times the rows of its neighbours.
 
 
 def _decades(values: Array) -> Array:
     return np.asarray(np.floor(np.log10(np.maximum(np.abs(values), 1e-300)) + 1e-7))
 
 
-def _grid_step(distinct: Array) -> float:
-    """The step of an even grid that holds all these sorted values, or 0."""
-    gaps = np.diff(distinct)
-    gaps = gaps[gaps > 1e-12 * np.abs(distinct[1:])]  # 0.1 + 0.2 and 0.3 are one value.
-    if len(gaps) < 2:
-        return 0.0
-    step = float(np.mean(gaps[gaps < 1.5 * gaps.min()]))
-    near = gaps[gaps < 50 * step] / step
-    if len(near) < max(2, len(gaps) / 10) or np.abs(near - near.round()).max() > _OFF_GRID:
-        return 0.0
-    step *= near.sum() / near.round().sum()
-    tidy = float(f"{step:.3g}")
-    return tidy if abs(tidy / step - 1) < 1e-4 else step
+def _grid(values: Array, counts: Rows) -> tuple[float, float]:
+    """The step and origin of an even grid through nearly all the commonest values, or zeros."""
+    common = np.sort(np.argsort(-counts, kind="stable")[:_READ_VALUES])
+    if np.count_nonzero(counts[common] > 1) >= _FEWEST_VALUES:
+        common = common[counts[common] > 1]
+    gaps = np.diff(values[common])
+    gaps = gaps[gaps > 1e-12 * np.abs(values[common[1:]])]  # 0.1 + 0.2 and 0.3 are one value.
+    if len(gaps) < _FEWEST_VALUES - 1:
+        return 0.0, 0.0
+    for guess in np.unique(np.sort(gaps)[[0, len(gaps) // 4, len(gaps) // 2]])[::-1]:
+        near = gaps[gaps < 30 * guess] / guess
+        fits = (np.abs(near - near.round()) < _OFF_GRID) & (near > 0.5)
+        if fits.sum() >= max(_NEARLY_ALL * len(near) - 2, _FEWEST_VALUES - 1, len(gaps) / 10):
+            step = float(guess * near[fits].sum() / near[fits].round().sum())
+            step = tidy if abs((tidy := float(f"{step:.3g}")) / step - 1) < 1e-4 else step
+            phases = values[common] / step - np.round(values[common] / step)
+            origin = float(values[common[np.argsort(np.abs(phases))[len(common) // 2]]])
+            return step, 0.0 if abs(origin / step - round(origin / step)) < _OFF_GRID else origin
+    return 0.0, 0.0
 
 
-def _digits(distinct: Array) -> int | None:
-    leading = distinct / 10.0 ** _decades(distinct)
+def _digits(values: Array, counts: Rows) -> int | None:
+    leading = values / 10.0 ** _decades(values)
     for digits in range(1, _MOST_DIGITS + 1):
-        if np.abs(leading - leading.round(digits - 1)).max() < 2e-6:
+        if counts[np.abs(leading - leading.round(digits - 1)) > 2e-6].sum() <= counts.sum() / 500:
             return digits
     return None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Resolution:
-    """A grid through `origin`, and a number of significant `digits` wherever those are coarser."""
+    """A grid through `origin` and significant `digits`, whichever is coarser; or uneven `marks`.
+
+    `lean` is -1 for rounding down and 1 for up. If `is_heaped`, only some rows were rounded.
+    """
 
     step: float = 0.0
     origin: float = 0.0
     digits: int | None = None
+    marks: Array | None = field(default=None, repr=False)
+    lean: int = 0
+    is_heaped: bool = False
 
     @classmethod
-    def of(cls, values: Array) -> Self:
-        """Without ties, rounding is finer than the rows could show."""
-        some = values[:: len(values) // _ROWS + 1]
-        distinct = np.unique(some)
-        if len(distinct) in (1, 2, len(some)) or np.abs(distinct).max() > 1e290:
+    def of(cls, values: Array, counts: Rows) -> Self:
+        """From sorted distinct values. Without ties, rounding is finer than the rows could show."""
+        if len(values) < _FEWEST_VALUES or counts.max() == 1 or np.abs(values).max() > 1e290:
             return cls()
-        step, origin = _grid_step(distinct), float(distinct[len(distinct) // 2])
-        if step and abs(origin / step - round(origin / step)) < _OFF_GRID:
-            origin = 0.0
-        found = cls(step, origin, _digits(distinct))
+        step, origin = _grid(values, counts)
+        found = cls(step, origin, _digits(values, counts))
         # Digits count only if they are coarser somewhere: 0 to 9 have one digit by chance.
-        coarser = np.count_nonzero(found.steps(distinct) > 1.01 * step)
-        return found if coarser >= 6 else cls(step, origin)
+        if np.count_nonzero(found.steps(values) > 1.01 * step) <= _FEWEST_VALUES:
+            found = cls(step, origin)
+        if found and counts[found.holds(values)].sum() >= _NEARLY_ALL * counts.sum():
+            return found
+        tied = np.flatnonzero(counts >= 3)
+        if len(tied) >= 2 * _FEWEST_VALUES and counts[tied].sum() >= 0.7 * counts.sum():
+            return cls(marks=values[tied[0] : tied[-1] + 1])  # Such as logarithms of a grid.
+        return cls()
+
+    @classmethod
+    def of_heaps(cls, values: Array, counts: Rows) -> Self:
+        """The grid of round numbers to which some of the rows were rounded."""
+        at = np.flatnonzero(counts >= _HEAP)
+        around = sliding_window_view(np.pad(counts, 5, "edge"), 11)[at]
+        heaps = at[counts[at] >= _HEAP * np.median(around, axis=1)]
+        if len(heaps) < _FEWEST_VALUES or np.abs(values).max() > 1e290:
+            return cls()
+        found = cls(*_grid(values[heaps], counts[heaps]), is_heaped=True)
+        held = counts[heaps][found.holds(values[heaps])].sum() if found else 0
+        return found if held >= _HEAPED_SHARE * counts.sum() else cls()
 
     def __bool__(self) -> bool:
-        return bool(self.step or self.digits)
+        return bool(self.step or self.digits or self.marks is not None)
 
     def __str__(self) -> str:
-        return f"{self.digits} significant digits" if self.digits else f"steps of {self.step:.4g}"
+        if self.marks is not None:
+            return "uneven steps"
+        size = f"{self.digits} significant digits" if self.digits else f"steps of {self.step:.4g}"
+        return size + ("", ", upwards", ", downwards")[self.lean]
 
     def steps(self, values: Array) -> Array:
+        if self.marks is not None:
+            gaps = np.diff(self.marks)
+            inside = (values > self.marks[0] - gaps[0]) & (values < self.marks[-1] + gaps[-1])
+            return np.asarray(inside * gaps[np.searchsorted(self.marks[1:-1], values)])
         if self.digits is None:
             return np.full(np.shape(values), self.step)
         return np.maximum(10.0 ** (_decades(values) + 1 - self.digits), self.step)
 
-    def apply(self, values: Array) -> Array:
+    def holds(self, values: Array) -> np.ndarray:
+        return np.asarray(np.abs(self.nearest(values) - values) <= _OFF_GRID * self.steps(values))
+
+    def nearest(self, values: Array) -> Array:
         if not self:
             return values
         steps = self.steps(values)
+        if self.marks is not None:
+            middles = (self.marks[1:] + self.marks[:-1]) / 2
+            return np.where(steps > 0, self.marks[np.searchsorted(middles, values)], values)
         origins = np.where(steps > 1.01 * self.step, 0, self.origin)
         with np.errstate(over="ignore"):
             counted = np.round((values - origins) / steps)
@@ -88,27 +130,6 @@ class Resolution:
             rounded = origins + np.where(is_exact, counted / per_unit.clip(1), counted * steps)
         return np.where(np.abs(counted) < 2**52, rounded, values)
 
-
-def at_common_resolution(
-    x: Array, y: Array, rng: np.random.Generator
-) -> tuple[Array, Array, Resolution]:
-    """A column of the model and of the data, both rounded as the coarser of them is."""
-    ours, theirs = Resolution.of(x), Resolution.of(y)
-    if not (ours or theirs):
-        return x, y, theirs
-    some = y[:: len(y) // _ROWS + 1]
-    centre = quantile(some, None, 0.5)
-    scale = spread(some / 2 - centre / 2) * 2
-    typical = np.array([abs(centre) + scale])
-    own, other = (float(each.steps(typical)[0]) for each in (ours, theirs))
-    common = ours if 1.01 * other < own <= _FINE * scale else theirs
-
-    def rounded(values: Array, resolution: Resolution) -> Array:
-        # Values that were rounded more finely are spread out first, or 0.05 would always go to 0.
-        if resolution and common and resolution != common:
-            steps = resolution.steps(values)
-            steps = np.where(steps < 0.99 * common.steps(values), steps, 0)
-            values = values + steps * (rng.random(len(values)) - 0.5)
-        return common.apply(values)
-
-    return rounded(x, ours), rounded(y, theirs), common
+    def apply(self, values: Array) -> Array:
+        """Round the way it leans. Values on the grid stay."""
+        return self.nearest(values + self.lean * 0.4999 * self.steps(values))

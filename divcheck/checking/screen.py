@@ -17,6 +17,7 @@ from divcheck.core.spelling import on_command_line
 from divcheck.tail_estimation.index import TailIndex
 
 _SHOWN_COLUMNS = 3
+_HEIGHT = 24
 _UNSETTLED = (0.2, 5)  # Within these multiples of the level, a new draw of the model may cross it.
 
 
@@ -63,7 +64,8 @@ def remarks(check: Comparison, model: str = "the model") -> list[str]:
         )
     if check.x.weights is not None or check.y.weights is not None:
         found.append(
-            f"The test kept {model_rows:,} and {data_rows:,} rows, in proportion to their weights."
+            f"The test kept {model_rows:,} and {data_rows:,} rows, in proportion to their "
+            "weights, so it can miss what the figures show."
         )
     pair = check.pair
     rounded = (
@@ -79,6 +81,9 @@ def remarks(check: Comparison, model: str = "the model") -> list[str]:
 
 
 def _index_text(index: TailIndex) -> str:
+    if index.capped and index.limits:
+        limits = listed([amount(each) for each in index.limits], 3)
+        return f"capped at {limits}, before that {_index_text(replace(index, capped=0))}"
     if index.low == math.inf:
         return "no power tail"
     if index.low == index.high:
@@ -190,9 +195,10 @@ def summary(check: Comparison, in_full: bool = False) -> list[str]:
     lines += wrapped(" ".join(remarks(check)), indent=2 * check.rejected)
     shown = check.focus[: None if in_full else max(_SHOWN_COLUMNS, len(check.pair.sums))]
     for k in shown:
-        table = aligned(quantile_table(check, k, wide=True))
-        fits = in_full or max(map(len, table)) <= WIDTH
-        lines += ["", *(table if fits else aligned(quantile_table(check, k)))]
+        plain = quantile_table(check, k)
+        tables = map(aligned, (quantile_table(check, k, True), plain, [row[:-1] for row in plain]))
+        fitting = (table for table in tables if in_full or max(map(len, table)) <= WIDTH)
+        lines += ["", *next(fitting, aligned(plain))]
         for label, text in tail_texts(check, k):
             lines += wrapped(text, f"  {label}", 14 if " " in label else 9)
     lines += ["", *wrapped(f"Model: {input_text(check.x)}. Data: {input_text(check.y)}.")]
@@ -203,4 +209,5 @@ def summary(check: Comparison, in_full: bool = False) -> list[str]:
         columns = f"{hidden:,} more column{'s' * (hidden > 1)}, " * bool(hidden)
         name = "--details" if on_command_line.get() else ".details()"
         lines.append(f"{name} shows {columns}brackets, rules, bias and what to train with.")
-    return lines
+    is_too_long = single and not in_full and len(lines) > _HEIGHT
+    return [line for line in lines if line or not is_too_long]

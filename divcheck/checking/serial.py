@@ -56,6 +56,19 @@ def widening(flags: NDArray[np.bool_], count: int = WAVES) -> float:
     return max(float(np.mean(slow_waves(series, count) ** 2) / max(series.var(), 1e-300)), 1.0)
 
 
+def worst_widening(values: Array) -> float:
+    """The largest widening of any share below a cut, or outside two."""
+    levels = levels_of(values)
+    flags = [levels < cut for cut in (0.1, 0.3, 0.5, 0.7, 0.9)]
+    return max(map(widening, [*flags, *(np.abs(levels - 0.5) > cut for cut in (0.25, 0.4))]))
+
+
+def has_spells(levels: Array) -> bool:
+    """Whether the top rows come together, or both ends do and no drift accounts for it."""
+    both = widening(np.abs(levels - 0.5) > 0.4, 30) / widening(levels > 0.5)
+    return widening(levels > 0.9, 30) > 1.6 or both > 1.6
+
+
 def clustering(values: Array) -> float:
     """From 0 to 1, how plainly the extremes of a series come in spells. A drift need not."""
     levels, (left, right) = levels_of(values), hard_edges(np.sort(values))

@@ -27,6 +27,11 @@ class Entry:
 
 def conclusion(entries: Sequence[Entry]) -> str:
     best, passed = entries[0], sum(not entry.check.rejected for entry in entries)
+    if (closest := min(entries, key=lambda entry: entry.score)) is not best:
+        return (
+            f"{best.name} comes first as it is not rejected, on {best.check.test.sizes[0]:,} rows. "
+            f"{closest.name} has the lower score, but is rejected."
+        )
     if passed == 1:
         return f"{best.name} is closest to the data, and the only model that is not rejected."
     lead = f"but within noise of {listed(best.ties)}" if best.ties else "by more than noise"

@@ -66,10 +66,12 @@ class _SecondLook:
         )
 
     def standing(self, clues: Sequence[Clue]) -> list[Clue]:
-        single = sorted({c.columns[0] for c in clues if (c.family, c.view) == ("tail", "tail")})
+        single = sorted({c.columns[0] for c in clues if c.view == "tail" and len(c.columns) == 1})
         again_far = in_threads(lambda k: self._tails(single[k]), len(single), self.views.jobs)
         tails = {(c.columns, c.side, c.z > 0) for each in again_far for c in each}
         wrong = {k for clue in clues if clue.view in ("body", "tail") for k in clue.columns}
+        if self.test.block_length > 1:  # A series' pairs are on their own ranks from the start.
+            wrong = set()
         doubted = [c for c in clues if c.view == "dependence" and wrong & set(c.columns)]
         kept = set()
         if doubted:
@@ -82,22 +84,19 @@ class _SecondLook:
                 for clue in again
                 if self.test.adjusted_p(clue) <= self.level
             }
-        has_body = any(clue.view == "body" for clue in clues)
+        bodies = {k for clue in clues if clue.view == "body" for k in clue.columns}
 
         def stands(clue: Clue) -> bool:
-            if clue.family == "tail" and clue.view == "tail":
-                return (clue.columns, clue.side, clue.z > 0) in tails
-            if clue.family == "tails":
-                return not has_body
+            if clue.view == "tail":
+                is_aligned = (clue.columns, clue.side, clue.z > 0) in tails
+                if clue.family in ("tails", "farthest"):
+                    return is_aligned or bodies.isdisjoint(clue.columns)
+                # A series' shapes are free of location and scale from the start.
+                return clue.kind in ("shape", "skew") or (is_aligned and clue.kind != "reach")
             is_doubted = clue.view == "dependence" and wrong & set(clue.columns)
             return not is_doubted or (clue.columns, clue.family) in kept
 
         return [clue for clue in clues if stands(clue)]
-
-
-def _of_series(clues: Sequence[Clue]) -> list[Clue]:
-    """Its shapes and pairs are free of location and scale from the start."""
-    return [clue for clue in clues if clue.kind != "reach"]
 
 
 def _farthest(pair: Pair, y: Array, count: int, rng: np.random.Generator) -> list[Look]:
@@ -117,12 +116,12 @@ def run_test(pair: Pair, options: CheckOptions) -> Tested:
         sides = [side.at_most(max(_LOPSIDED * fewer, _MANY_ROWS), rng) for side in sides]
     x, y = (side.points for side in sides)
     sizes = len(x), len(y)
+    views = Views(Deals.pool(x, y, count, rng), pair.d, options.seed, options.jobs)
+    looks, length = views.all(pairwise=not is_series), 1
     if is_series:
         dependent = sides[0].dependent, sides[1].dependent or bool(options.time_series)
-        looks = SeriesViews(x, y, pair.d, dependent, SeriesViews.draws(count, rng)).all()
-        rows = min(size for size, flag in zip(sizes, dependent, strict=True) if flag)
-        farthest = _farthest(pair, y, count, rng)
-        return Tested(weigh(chain(looks, farthest), count, sizes, rows // WAVES), _of_series)
-    views = Views(Deals.pool(x, y, count, rng), pair.d, options.seed, options.jobs)
-    test = weigh(chain(views.all(), _farthest(pair, y, count, rng)), count, sizes)
+        series = SeriesViews(x, y, pair.d, dependent, SeriesViews.draws(count, rng))
+        looks = chain(series.all(), series.gross(looks))
+        length = min(size for size, flag in zip(sizes, dependent, strict=True) if flag) // WAVES
+    test = weigh(chain(looks, _farthest(pair, y, count, rng)), count, sizes, length)
     return Tested(test, _SecondLook(views, test, options.level).standing)

@@ -57,6 +57,11 @@ class Scaling:
     def apply(self, points: Array) -> Array:
         return (points - self.centre) / self.scale
 
+    def squeezed(self, points: Array) -> Array:
+        """asinh of the scaled points, which turns a power tail into an exponential one."""
+        with np.errstate(over="ignore"):
+            return np.asarray(np.arcsinh(self.apply(points).clip(-1e300, 1e300)))
+
     def radii(self, points: Array) -> Array:
         return radii(self.apply(points))
 

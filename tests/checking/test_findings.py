@@ -120,6 +120,10 @@ ROUNDINGS = {
     "float32 tenths": lambda y: y.round(1).astype(np.float32),
     "converted units": lambda y: (y / 0.3048).round() * 0.3048,
     "middles of classes": lambda y: np.floor(2 * y) / 2 + 0.25,
+    "downwards": lambda y: np.floor(10 * y) / 10,
+    "whole days, upwards": np.ceil,
+    "a stray row": lambda y: np.r_[1.234, y.round(1)],
+    "heaps in a third of the rows": lambda y: np.r_[y[:6000].round(1), y[6000:]],
     "two digits": lambda y: np.array([float(f"{v:.2g}") for v in y]),
 }
 
@@ -144,3 +148,57 @@ def test_a_sum_shows_what_its_columns_hide_and_is_not_paired_with_them(rng):
     x, y = (rng.multivariate_normal([0, 0], [[1, r], [r, 1]], 2000) for r in (0, 0.6))
     result = dc.check(*frames(x, y), combine={"total": {"c0": 1, "c1": 1}})
     assert {columns for _, columns, _ in places(result)} == {("total",), ("c0", "c1")}
+
+
+def tenths_twice(rng):
+    x, y = rng.lognormal(size=(2, 3000))
+    return np.c_[x, x].round(2), np.c_[y, y].round(1)
+
+
+FORGIVEN = {
+    "a cap off the grid": lambda r: (
+        r.lognormal(size=3000).clip(max=4.25),
+        r.lognormal(size=3000).round(1).clip(max=4.25),
+    ),
+    "a cap in float32": lambda r: (
+        r.lognormal(size=3000).clip(max=4.3).astype("f4"),
+        r.lognormal(size=3000).clip(max=4.3),
+    ),
+    "a cap as text": lambda r: (
+        r.lognormal(size=3000).clip(max=10 / 3),
+        r.lognormal(size=3000).clip(max=10 / 3).round(6),
+    ),
+    "logarithms of a grid": lambda r: (
+        r.normal(1, 0.5, 3000),
+        np.log(r.lognormal(1, 0.5, 3000).round(1)),
+    ),
+    "a repeated column": tenths_twice,
+}
+
+
+@pytest.mark.parametrize("name", FORGIVEN)
+def test_how_values_were_stored_is_no_fault(rng, name):
+    assert sum(dc.check(*FORGIVEN[name](rng), permutations=99).rejected for _ in range(6)) <= 1
+
+
+def test_a_few_categories_are_no_grid(rng):
+    y = (rng.random(2000) < 0.02) * rng.choice([1e5, 2e5, 3e5], 2000)
+    assert dc.check(np.where(y == 0, rng.uniform(0, 4e4, 2000), y), y).rejected
+
+
+def test_rows_are_counted_as_the_user_has_them(rng):
+    x, y = rng.lognormal(size=5000).round(1), rng.lognormal(0.1, 1.2, 1000)
+    assert all(q.beyond == np.sum(y > q.model) for q in dc.check(x, y).quantiles)
+
+
+@pytest.mark.parametrize(("loc", "scale"), [(2, 1), (0, 1.5)])
+def test_the_farthest_row_does_not_turn_a_shift_or_scale_into_a_tail(rng, loc, scale):
+    results = [dc.check(stats.norm(), rng.normal(loc, scale, 1000)) for _ in range(5)]
+    assert all(result.rejected for result in results)
+    assert sum(result.tail_fault is not None for result in results) <= 1
+
+
+def test_a_far_cap_does_not_hide_a_heavy_tail(rng):
+    assert (
+        dc.check(rng.pareto(0.8, 5000).clip(0, 100), rng.pareto(3, 1000)).tail_fault == "too heavy"
+    )

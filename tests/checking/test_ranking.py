@@ -34,12 +34,12 @@ def test_the_true_law_has_the_least_mean_score_in_any_dimension(d):
     assert pd.DataFrame(found).mean().idxmin() == "true"
 
 
-def test_a_model_loses_nothing_on_average_by_having_few_rows():
+@pytest.mark.parametrize("d", [1, 2])
+def test_a_model_neither_gains_nor_loses_on_average_by_having_few_rows(d):
     rng = np.random.default_rng(0)
-    found = [
-        scores({"few": rng.pareto(2, 200), "law": stats.lomax(2)}, rng.pareto(2, 200))
-        for _ in range(25)
-    ]
+    law = stats.lomax(2) if d == 1 else rng.pareto(2, (3000, d))
+    draws = rng.pareto(2, (20, 2, 150, d))
+    found = [scores({"few": x, "law": law}, y) for x, y in draws]
     gaps = np.array([each["few"] - each["law"] for each in found])
     assert abs(gaps.mean()) < 2.5 * stats.sem(gaps)
 
@@ -84,3 +84,14 @@ def test_tails_are_declared_for_all_models_or_by_name():
         assert {e.name for e in entries if e.check.x.declared == dc.tails.Power(3)} == expected
     with pytest.raises(ValueError, match="names no model"):
         dc.rank(models, y, x_tail={"c": 3})
+
+
+def test_a_model_that_passes_for_want_of_rows_is_not_called_closest():
+    rng, named = np.random.default_rng(0), []
+    y, near = rng.lognormal(size=10_000), rng.lognormal(0.07, 1, 10_000)
+    for few in rng.lognormal(0, 0.8, (6, 60)):
+        ranking = dc.rank({"few": few, "near": near}, y, permutations=99)
+        first, second = ranking.entries
+        assert ("is closest" in ranking.conclusion) == (first.score <= second.score)
+        named.append(ranking.conclusion.endswith("near has the lower score, but is rejected."))
+    assert any(named)

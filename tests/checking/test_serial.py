@@ -69,3 +69,17 @@ def test_independent_rows_without_a_variance_seldom_look_dependent(d):
 def test_slow_waves_give_the_long_run_variance():
     series = signal.lfilter([1], [1, -0.8], np.random.default_rng(0).normal(size=(300, 3000)))
     assert np.mean(slow_waves(series) ** 2) == pytest.approx(1 / (1 - 0.8) ** 2, rel=0.1)
+
+
+def test_a_gross_fault_in_the_body_shows_in_a_series(garch):
+    model = np.random.default_rng(0).choice(garch.ravel(), 6000)
+    hollow = np.where(np.abs(model) < 0.4, np.sign(model) * 0.4, model)
+    assert all(dc.check(hollow, dated(y), permutations=99).rejected for y in garch[:5])
+
+
+def test_a_drift_in_small_losses_does_not_blind_the_test_to_a_cap():
+    rng = np.random.default_rng(0)
+    y = np.linspace(0, 0.6, 2000) + rng.pareto(1.5, 2000)
+    x = rng.uniform(0, 0.6, 10_000) + rng.pareto(1.5, 10_000)
+    result = dc.check(x.clip(max=np.sort(y)[-10]), dated(y))
+    assert (result.y.dependent, result.tail_fault) == (True, "too light")

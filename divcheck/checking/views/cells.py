@@ -13,6 +13,7 @@ from divcheck.core.threads import in_threads
 
 EDGE_DEPTH = 0.015  # At a hard edge, the least share of the rows that counts as a difference.
 _EDGE_WIDTH = 0.2  # An end is an edge if that share lies within this many robust scales.
+_EDGE_REACH = 4  # A pile farther from the median than this is a capped tail.
 _RATIO = 1.4
 
 
@@ -26,8 +27,13 @@ def hard_edges(ordered: Array) -> tuple[bool, bool]:
     """Whether sorted values stop short on the left and on the right, as losses do at zero."""
     halves, depth = ordered / 2, max(int(EDGE_DEPTH * len(ordered)), min(8, len(ordered) // 4))
     some = halves[:: len(halves) // 10_000 + 1]
-    limit = _EDGE_WIDTH * spread(some - halves[len(halves) // 2])
-    return bool(halves[depth] - halves[0] < limit), bool(halves[-1] - halves[-1 - depth] < limit)
+    middle = halves[len(halves) // 2]
+    scale = spread(some - middle)
+    left, right = (
+        bool(abs(end - inner) < _EDGE_WIDTH * scale and abs(end - middle) / _EDGE_REACH <= scale)
+        for end, inner in (halves[[0, depth]], halves[[-1, -1 - depth]])
+    )
+    return left, right
 
 
 def mid_levels(ordered: Array) -> Array:

@@ -14,7 +14,7 @@ from scipy.special import ndtr
 
 from divcheck.checking.views.deals import Deals, Sampled
 from divcheck.checking.views.evidence import Clue, Look, from_squares, look
-from divcheck.core.robust import fit_scaling
+from divcheck.core.robust import Scaling, fit_scaling
 from divcheck.core.samples import Array
 
 _LANDMARKS = 160
@@ -62,8 +62,7 @@ def eigenfunctions(landmarks: Array, rows: Array, width: float) -> tuple[Array, 
 def squeezed(points: Array) -> Array:
     """Each column on a robust scale, with its tails drawn in by asinh."""
     scaling = fit_scaling(points[:: len(points) // _FITTED_ROWS + 1] / 2)
-    with np.errstate(over="ignore"):
-        values = np.arcsinh(scaling.apply(points / 2).clip(-1e300, 1e300) / 2)
+    values = Scaling(scaling.centre, 2 * scaling.scale).squeezed(points / 2)
     return np.asarray(values / np.maximum(values.std(axis=0), 1e-9), dtype=np.float32)
 
 

@@ -30,6 +30,7 @@ SHARES = {
     "all pairs": 0.7,
     "pair waves": 0.5,
     "envelope": 3.5,
+    "gross": 0.7,
 }
 _TIE = 1e-3  # Sums in float32 that differ by less are equal, which can only raise p.
 

@@ -13,7 +13,7 @@ from divcheck.laws import LineLaw
 
 def chance_of_reaching(law: LineLaw, value: float, is_right: bool, resolution: Resolution) -> float:
     """The chance that one draw, once rounded, lies at `value` or farther out."""
-    slack = float(resolution.steps(np.array(value))) / 2 + 1e-9 * abs(value) + 1e-300
+    slack = float(resolution.steps(np.array(value))) + 1e-6 * abs(value) + 1e-300
     return float(law.sf(value - slack) if is_right else law.cdf(value + slack))
 
 

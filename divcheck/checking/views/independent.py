@@ -27,11 +27,11 @@ class Views:
     seed: int
     jobs: int | None
 
-    def all(self) -> Iterator[Look]:
+    def all(self, pairwise: bool = True) -> Iterator[Look]:
         yield from self.of_margins()
         if self.d > 1:
             scores = normal_scores(self.deals.points[:, : self.d], self.jobs)
-            yield from self.of_pairs(scores, pairs.choose_pairs(scores))
+            yield from self.of_pairs(scores, pairs.choose_pairs(scores) if pairwise else [])
             sampled, rng = self.deals.sampled(_ENVELOPE_ROWS), np.random.default_rng([self.seed, 6])
             points = self.deals.points[sampled.rows, : self.d]
             yield from envelope_looks(points, scores[sampled.rows], sampled, self.deals, rng)

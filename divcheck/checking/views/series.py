@@ -7,14 +7,21 @@ other tail, which calm and wild spells stretch alike. And quantiles are compared
 far less skewed than those of counts. The level is approximate; benchmarks/power.py measures it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri, stdtr
 
-from divcheck.checking.serial import WAVES, clustering, slow_waves
+from divcheck.checking.serial import (
+    WAVES,
+    clustering,
+    has_spells,
+    slow_waves,
+    widening,
+    worst_widening,
+)
 from divcheck.checking.views import pairs
 from divcheck.checking.views.cells import hard_edges, levels_of, normal_scores
 from divcheck.checking.views.evidence import Clue, End, Look, look
@@ -23,6 +30,8 @@ from divcheck.core.samples import Array
 
 _JOINT_WAVES = 200  # Enough to show how the statistics move together.
 _PAIR_ROWS = 20_000
+_LEAST_SPELLS = 25
+_UNSURE = 2.5  # A widening from a few waves may be this far below the truth.
 # For each kind of statistic: how many waves give its error, and factors on it where extremes
 # come in spells and the series is the wilder side or the calmer. One that met no wild spell also
 # hides how wild a spell can be. benchmarks/power_series.py says on which processes they were set.
@@ -30,7 +39,7 @@ _KINDS = {
     "location": (WAVES, 1.0, 1.0),
     "spread": (WAVES, 1.2, 1.4),
     "reach": (WAVES, 1.3, 1.9),
-    "shape": (2 * WAVES, 1.25, 2.4),
+    "shape": (2 * WAVES, 1.15, 2.4),
     "skew": (3 * WAVES, 1.05, 1.05),
     "pair": (2 * WAVES, 1.3, 1.3),
 }
@@ -115,6 +124,29 @@ class SeriesViews:
             for pair in pairs.choose_pairs(pooled):
                 yield from self._of_pair(pooled, len(x), pair)
 
+    def gross(self, looks: Iterable[Look]) -> Iterator[Look]:
+        """Of the `looks` for independent rows, those that add to the series' own, toned down.
+
+        Any fault shows if it is gross, and a tail in full if its extremes come one at a time.
+        """
+        series = [rows for rows, flag in zip((self.x, self.y), self.dependent, strict=True) if flag]
+        columns = range(self.x.shape[1])
+        worst = [max(worst_widening(rows[:, k]) for rows in series) for k in columns]
+        for clue, values in looks:
+            if clue.family in ("interval", "waves", "envelope") or clue.kind == "edge":
+                factor = _UNSURE * max(worst[k] for k in clue.columns)
+                clue = clue._replace(family="gross")
+            elif clue.family == "tail" and clue.side:
+                way = 1 if clue.side == "right" else -1
+                levels = [levels_of(way * rows[:, clue.columns[0]]) for rows in series]
+                if any(map(has_spells, levels)):
+                    continue
+                factor = max(widening(each > 0.95, 50) for each in levels)
+            else:
+                continue
+            z = clue.z / np.sqrt(factor)
+            yield clue._replace(z=float(z)), np.r_[abs(z), values[1:]]
+
     def _deviates(
         self, gaps: Array, influences: list[Array], kinds: list[str], spells: list[float]
     ) -> Array:
@@ -131,6 +163,8 @@ class SeriesViews:
             if dependent:
                 slow = np.arange(_JOINT_WAVES) < counts[:, None]
                 variance = np.maximum(variance, np.sum(slow * waves**2, axis=1) / counts)
+                # A memory that is long beside the series is underestimated by any number of waves.
+                variance *= max(_LEAST_SPELLS * np.max(variance / (rows.var(axis=1) + 1e-30)), 1)
                 variance *= (1 + spell * (np.where(gaps * way > 0, calm, wild) - 1)) ** 2
                 unsure += variance**2 / counts
             variances += variance
