@@ -37,6 +37,7 @@ from .generators.generator import load_generator as load_generator
 from .population.growth import growth_curve as growth_curve
 from .population.integrate import integrate as integrate
 from .population.integrate import truncated as truncated
+from .population.priors import generator_objectives as generator_objectives
 from .population.result import PopulationValue as PopulationValue
 from .report import write_report as write_report
 from .scores.scoring import score as score

@@ -1,5 +1,7 @@
 """Serial dependence: whether rows have it, and how much it widens the error of a mean."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -50,7 +52,7 @@ def slow_waves(series: Array, count: int = WAVES) -> Array:
     return np.asarray(sums @ np.cos(np.pi * middles[:, None] * orders) * np.sqrt(2 / length))
 
 
-def widening(flags: NDArray[np.bool_], count: int = WAVES) -> float:
+def widening(flags: NDArray[Any], count: int = WAVES) -> float:
     """How many rows of a series say as much about its share of `flags` as one independent row."""
     series = flags[None].astype(float)
     return max(float(np.mean(slow_waves(series, count) ** 2) / max(series.var(), 1e-300)), 1.0)
@@ -65,8 +67,10 @@ def worst_widening(values: Array) -> float:
 
 def has_spells(levels: Array) -> bool:
     """Whether the top rows come together, or both ends do and no drift accounts for it."""
-    both = widening(np.abs(levels - 0.5) > 0.4, 30) / widening(levels > 0.5)
-    return widening(levels > 0.9, 30) > 1.6 or both > 1.6
+    top, bottom = levels > 0.9, levels < 0.1
+    return (
+        max(widening(top, 30), widening(top | bottom, 30) / widening(1.0 * top - bottom, 30)) > 1.6
+    )
 
 
 def clustering(values: Array) -> float:
