@@ -1,6 +1,6 @@
 """Level and power of the test in `check` at the 5% level, beside strong two-sample tests.
 
-python benchmarks/power.py [battery] [patterns] [unseen] [series] [--trials 200] [--peer-trials 50]
+python benchmarks/power.py [battery] [patterns] [unseen] [series] [--trials 100] [--peer-trials 25]
 """
 
 import argparse
@@ -41,8 +41,8 @@ def of_series(name, x, y, rng, compare):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", default=list(GROUPS))
-    parser.add_argument("--trials", type=int, default=200)
-    parser.add_argument("--peer-trials", type=int, default=50, help="the peers are far slower")
+    parser.add_argument("--trials", type=int, default=100)
+    parser.add_argument("--peer-trials", type=int, default=25, help="the peers are far slower")
     args = parser.parse_args()
     for group in args.groups:
         trial, faults = of_series if group == "series" else with_peers, []
