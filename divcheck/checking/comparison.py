@@ -16,7 +16,6 @@ from divcheck.checking.pair import Pair
 from divcheck.checking.quantiles import Quantile, column_quantiles, default_levels, worth
 from divcheck.checking.regions import Masses, Region, radius_bands, worst_regions
 from divcheck.checking.sides import Side, index_of, known_index, pooled_scaling
-from divcheck.checking.views.cells import hard_edges
 from divcheck.checking.views.evidence import PermutationTest
 from divcheck.core.robust import Scaling
 from divcheck.core.samples import Array
@@ -105,7 +104,7 @@ class Comparison:
         worths = [float(size) for size in self.test.sizes]
         for side, ordered in zip((self.pair.x, self.pair.y), self.pair.ordered(0), strict=True):
             if side.dependent:
-                levels = (0.99,) if hard_edges(ordered.values)[0] else (0.01, 0.99)
+                levels = (0.99,) if ordered.edges[0] else (0.01, 0.99)
                 worths.append(sum(worth(side, 0, ordered, at) for at in levels) / len(levels))
         return min(worths)
 

@@ -7,7 +7,7 @@ import numpy as np
 from divcheck.checking.numerals import amount, digits_for, level_text, listed, percent, rows_text
 from divcheck.checking.pair import Ordered, Pair
 from divcheck.checking.regions import Region, surprise
-from divcheck.checking.views.cells import depths, hard_edges, levels_of
+from divcheck.checking.views.cells import depths, levels_of
 from divcheck.checking.views.envelope import decorrelated, squared_distances, squeezed
 from divcheck.checking.views.evidence import Clue, End
 from divcheck.checking.views.pairs import CORNERS
@@ -39,9 +39,11 @@ def _gap(pair: Pair, model: Array, data: Array) -> Array:
 
 def _counted(pair: Pair, where: str, model: float, data: float) -> tuple[str, str, float, float]:
     """The text, the measure and both values for the shares of rows that lie `where`."""
-    expected, seen = (round(float(share) * len(pair.y.points), 9) for share in (model, data))
+    expected, seen = (float(f"{share * len(pair.y.points):.10g}") for share in (model, data))
     subject = {0: "no row lies", 1: "1 row lies"}.get(seen, f"{rows_text(seen)} rows lie")  # type: ignore[call-overload]
-    against = f"expects {rows_text(expected)}" if expected else "has none"
+    is_drawn = pair.x.law is not None and pair.x.line_law is None
+    none = "expects next to none" if is_drawn else "has none"
+    against = f"expects {rows_text(expected)}" if expected else none
     return f"{subject} {where}, where the model {against}", f"rows {where}", expected, seen
 
 
@@ -60,7 +62,7 @@ class _Column:
         return np.unique([float(self.text(value).replace(",", "")) for value in values])
 
     def shares(self, cuts: Array, is_right: bool) -> tuple[Array, Array]:
-        return self.x.beyond(cuts, is_right), self.y.beyond(cuts, is_right)
+        return self.pair.model_beyond(self.k, cuts, is_right), self.y.beyond(cuts, is_right)
 
     def point(self, level: float, name: str = "") -> tuple[str, str, float, float]:
         model, data = (float(side.quantile(level)) for side in (self.x, self.y))
@@ -132,6 +134,7 @@ def _interval(column: _Column, side: End | None) -> tuple[float, Description]:
     )
     # The complement of a small miss is as surprising as the miss, and says less.
     gaps = np.abs(_gap(column.pair, model, data)) * (np.minimum(model, data) <= 0.5)
+    on_x, on_y = on_x.round(12), on_y.round(12)
     atoms = np.abs(_gap(column.pair, on_x.clip(0), on_y.clip(0))) * (np.maximum(on_x, on_y) > 0.02)
     if atoms.max() >= 0.8 * gaps.max():
         at = atoms.argmax()
@@ -188,7 +191,7 @@ def corner_shares(levels: Array, corner: str, depths: Array) -> Array:
 
 def _dependence(clue: Clue, pair: Pair) -> tuple[float, Description]:
     (x, y), found = own_levels(pair, clue.columns), []
-    edges = np.array([hard_edges(pair.ordered(k)[1].values) for k in clue.columns])
+    edges = np.array([pair.ordered(k)[1].edges for k in clue.columns])
     for (corner, ways), wrong in zip(CORNERS.items(), clue.corners or [1] * 4, strict=True):
         model, data = (corner_shares(levels, corner, _CORNER_DEPTHS) for levels in (x, y))
         gaps = _gap(pair, model, data)

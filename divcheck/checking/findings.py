@@ -9,8 +9,6 @@ from divcheck.checking.regions import Region
 from divcheck.checking.tested import Tested
 from divcheck.checking.views.evidence import Clue, End, PermutationTest, View
 
-_NEAR = 2.5  # Robust scales from the median.
-
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
@@ -42,9 +40,7 @@ def _in_body_if_near(clue: Clue, pair: Pair) -> Clue:
     """A model that spills over a near edge of the data, such as a deductible, has no tail there."""
     if clue.view != "tail" or clue.side is None or len(clue.columns) > 1 or clue.z > 0:
         return clue
-    data = pair.ordered(clue.columns[0])[1]
-    end = data.values[0 if clue.side == "left" else -1]
-    is_near = abs(end / 2 - data.quantile(0.5) / 2) < _NEAR / 2 * data.scale
+    is_near = pair.ordered(clue.columns[0])[1].edges[clue.side == "right"]
     return clue._replace(view="body", kind="edge") if is_near else clue
 
 

@@ -11,8 +11,11 @@ from divcheck.checking.options import CheckOptions
 from divcheck.checking.resolution import Resolution
 from divcheck.checking.rounding import at_common_resolution
 from divcheck.checking.sides import Side
+from divcheck.checking.views.cells import hard_edges
 from divcheck.core.robust import spread
 from divcheck.core.samples import Array
+
+_NEAR = 2.5  # Robust scales from the median.
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +52,13 @@ class Ordered:
     @cached_property
     def median(self) -> float:
         return float(self.quantile(0.5))
+
+    @cached_property
+    def edges(self) -> tuple[bool, bool]:
+        """Whether the values end near the median on the left and on the right, and have no tail."""
+        ends = np.abs(self.values[[0, -1]] / 2 - self.median / 2) < _NEAR / 2 * self.scale
+        left, right = ends | hard_edges(self.values)
+        return bool(left), bool(right)
 
     @cached_property
     def scale(self) -> float:
@@ -106,6 +116,18 @@ class Pair:
             x, y = self.shown[:, k], self.given[1][:, k]
             self._ordered[k] = Ordered.of(x, self.x.weights), Ordered.of(y, self.y.weights)
         return self._ordered[k]
+
+    def model_beyond(self, k: int, cuts: Array, is_right: bool) -> Array:
+        """The model's share strictly past each cut, once rounded like the data; exact for a law."""
+        if k or (law := self.x.line_law) is None:
+            return self.ordered(k)[0].beyond(cuts, is_right)
+        way, resolution = 1 if is_right else -1, self.resolutions[k]
+        if resolution and not resolution.is_heaped:
+            finite = np.nan_to_num(cuts, posinf=0, neginf=0)
+            nearest = resolution.nearest(finite)
+            offsets = way * np.where(way * (nearest - finite) > 0, -0.5, 0.5) - resolution.lean / 2
+            cuts = np.where(np.isinf(cuts), cuts, nearest + offsets * resolution.steps(finite))
+        return law.sf(cuts) if is_right else law.cdf(np.nextafter(cuts, -np.inf))
 
     def unrounded(self, k: int) -> Ordered:
         """Column k of the model as it is."""

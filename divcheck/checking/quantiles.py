@@ -9,10 +9,8 @@ from scipy.special import bdtrik, roots_legendre
 
 from divcheck.checking.law_rows import exact_quantiles
 from divcheck.checking.pair import Ordered, Pair
-from divcheck.checking.resolution import Resolution
 from divcheck.checking.serial import clustering, widening
 from divcheck.checking.sides import Side
-from divcheck.checking.views.cells import hard_edges
 from divcheck.core.strict_json import strict
 from divcheck.laws import LineLaw
 from divcheck.tail_estimation.index import TailIndex
@@ -54,7 +52,7 @@ class Quantile:
 def default_levels(data: Ordered) -> list[float]:
     """Those that the data reach, and the left tail too unless it is a hard edge."""
     levels = [level for level in _LEVELS if level <= 0.99 or (1 - level) * data.size > 0.99]
-    return levels if hard_edges(data.values)[0] else [0.01, *levels]
+    return levels if data.edges[0] else [0.01, *levels]
 
 
 def worth(side: Side, k: int, ordered: Ordered, level: float) -> float:
@@ -108,16 +106,16 @@ def _has_mean(index: TailIndex, level: float) -> bool:
 def column_quantiles(
     pair: Pair, k: int, levels: list[float], indices: tuple[TailIndex, TailIndex]
 ) -> list[Quantile]:
-    (x, y), law, found = pair.ordered(k), pair.x.line_law if k == 0 else None, []
-    resolution, rows, own = pair.resolutions[k], len(pair.y.points), pair.unrounded(k)
+    y, law, found = pair.ordered(k)[1], pair.x.line_law if k == 0 else None, []
+    rows, own = len(pair.y.points), pair.unrounded(k)
     for level in levels:
         is_right, has_means = level >= 0.5, [_has_mean(index, level) for index in indices]
         model = float(own.quantile(level))
         model_ends = interval(own, level, worth(pair.x, k, own, level))
-        share, model_mean = float(x.beyond(model, is_right)), None
+        model_mean = None
         if law is not None:
             model = float(exact_quantiles(law, np.array([level]))[0])
-            model_ends, share = (model, model), _law_share(law, model, is_right, resolution)
+            model_ends = model, model
             side = (indices[0].right if is_right else indices[0].left) or indices[0]
             model_mean = _law_mean_beyond(law, level, side.index) if has_means[0] else None
         elif has_means[0]:
@@ -135,20 +133,9 @@ def column_quantiles(
                 low=low,
                 high=high,
                 beyond=round(beyond) if pair.y.weights is None else beyond,
-                expected=round(share * rows, 9),
+                expected=round(float(pair.model_beyond(k, np.array(model), is_right)) * rows, 9),
                 model_mean_beyond=model_mean,
                 data_mean_beyond=_mean_beyond(y, level) if has_means[1] else None,
             )
         )
     return found
-
-
-def _law_share(law: LineLaw, cut: float, is_right: bool, resolution: Resolution) -> float:
-    """The chance that a draw, once rounded like the data, lies strictly past the cut."""
-    way, at = 1 if is_right else -1, np.array([cut])
-    if resolution and not resolution.is_heaped:
-        nearest = resolution.nearest(at)
-        past = way * (nearest - at) > 0
-        offset = way * np.where(past, -0.5, 0.5) - resolution.lean / 2
-        cut = float((nearest + offset * resolution.steps(at))[0])
-    return float(law.sf(cut) if is_right else law.cdf(np.nextafter(cut, -np.inf)))

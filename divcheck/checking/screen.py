@@ -12,7 +12,6 @@ from divcheck.checking.layout import WIDTH, aligned, wrapped
 from divcheck.checking.numerals import amount, digits_for, level_text, listed, p_text, rows_text
 from divcheck.checking.quantiles import Quantile
 from divcheck.checking.sides import Side
-from divcheck.checking.views.cells import hard_edges
 from divcheck.core.spelling import on_command_line
 from divcheck.tail_estimation.index import TailIndex
 
@@ -104,7 +103,7 @@ def _moments_text(index: TailIndex) -> str:
 
 def tail_texts(check: Comparison, k: int) -> list[tuple[str, str]]:
     """A label and both indices for each side of column k on which the data have a tail."""
-    edges, found = hard_edges(check.pair.ordered(k)[1].values), []
+    edges, found = check.pair.ordered(k)[1].edges, []
     for name, is_edge in zip(("left", "right"), edges, strict=True):
         model, data = (getattr(index, name) or index for index in check.indices(k))
         if not is_edge or min(model.index, data.index) < math.inf:

@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 
 from divcheck.core.bracket import ConvergenceError
 from divcheck.core.samples import Array, Sample
-from divcheck.divergences import AlphaDivergence, Divergence
+from divcheck.divergences import Divergence
 from divcheck.entropies import Entropy, Tsallis
 from divcheck.estimation.result import Estimate
 
@@ -131,14 +131,13 @@ def _alpha_bounds(alpha: float, x: Sample, y: Sample) -> tuple[float, float, flo
 def estimate_plain(divergence: Divergence, x: Sample, y: Sample, rtol: float) -> Estimate:
     """The plain `divergence` between `x` and `y`, within `rtol` or the error of rounding."""
     plan, loose = None, False
-    if isinstance(divergence, AlphaDivergence):
-        value, lower, upper = _alpha_bounds(float(divergence.alpha), x, y)
+    if divergence.entropy_order is not None:
+        value, lower, upper = _alpha_bounds(float(divergence.entropy_order), x, y)
     else:
         power = divergence.cost_power or 1
         # A power of two changes no digit, and keeps the squares within range.
-        exponent = math.frexp(max(np.abs(side.points[side.weights > 0]).max() for side in (x, y)))[
-            1
-        ]
+        largest = max(np.abs(side.points[side.weights > 0]).max() for side in (x, y))
+        exponent = math.frexp(largest)[1]
         with np.errstate(over="ignore"):
             a, b = (np.ldexp(side.points, -exponent) for side in (x, y))
             found = transport(a, b, x.weights, y.weights, power)

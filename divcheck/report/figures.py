@@ -14,7 +14,6 @@ from matplotlib.figure import Figure
 
 from divcheck.checking.direction import Direction
 from divcheck.checking.result import Check
-from divcheck.checking.views.cells import hard_edges
 from divcheck.divergences import W1Proximal
 from divcheck.plots.check import plot_misses, plot_null, plot_sweeps
 from divcheck.plots.extremes import plot_corners, plot_exceedance, plot_qq
@@ -40,7 +39,7 @@ def _figure(draw: Callable[..., object]) -> str:
 
 def of_column(checks: Mapping[str, Check], k: int) -> list[tuple[str, str]]:
     """A description and an image: the QQ plot, and each side on which the data have a tail."""
-    left, right = hard_edges(next(iter(checks.values())).pair.ordered(k)[1].values)
+    left, right = next(iter(checks.values())).pair.ordered(k)[1].edges
     sides = ["right"] * (left or not right) + ["left"] * (not left)
     return [
         ("Quantiles of the models against those of the data", _figure(partial(plot_qq, checks, k))),

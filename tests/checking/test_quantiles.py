@@ -88,3 +88,10 @@ def test_a_law_in_the_plane_and_one_of_the_wrong_dimension():
     assert dc.check(dc.laws.StudentT(d=2, nu=3), y).findings[0].view == "dependence"
     with pytest.raises(ValueError, match="dimension 1, but y has 2"):
         dc.check(stats.norm(), y)
+
+
+def test_a_finding_expects_what_the_law_does():
+    y = np.random.default_rng(0).standard_t(2, 500)
+    finding = next(f for f in dc.check(stats.norm(), y).findings if f.view == "tail")
+    cut = abs(float(finding.measure.split()[-1]))
+    assert finding.model == pytest.approx(500 * stats.norm.sf(cut))

@@ -56,7 +56,7 @@ def normal_scores(points: Array, jobs: int | None = 1) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class RankCells:
     """Cell k holds the ranks from `bounds[k]` up to `bounds[k + 1]`. Ties are never parted."""
 
     bounds: Rows

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtri
 
-from divcheck.checking.views.cells import EDGE_DEPTH, Cells, depths
+from divcheck.checking.views.cells import EDGE_DEPTH, RankCells, depths
 from divcheck.checking.views.deals import Deals, Rows
 from divcheck.checking.views.evidence import Clue, End, Look, from_squares, look, unskewed
 from divcheck.core.samples import Array
@@ -29,7 +29,7 @@ class ColumnLooks(NamedTuple):
 class _Counted:
     """The counts of a column's cells in every unit and every deal."""
 
-    def __init__(self, cells: Cells, deals: Deals) -> None:
+    def __init__(self, cells: RankCells, deals: Deals) -> None:
         self.counts, self.share, self.sizes = cells.counts, deals.share, deals.sizes
         starts = np.r_[0, np.cumsum(deals.sizes)]
         self.table = sparse.csr_array((np.ones(len(cells.members)), cells.members, starts))
@@ -73,7 +73,7 @@ def _interval_scores(levels: Array, fineness: int) -> Array:
     return np.asarray((lows <= held) & (held < highs), dtype=float)
 
 
-def _wave_deviates(counted: _Counted, cells: Cells) -> Array:
+def _wave_deviates(counted: _Counted, cells: RankCells) -> Array:
     """The chi-squared divergence's envelope for kernels whose eigenfunctions are cosines."""
     orders = np.arange(1, cells.fineness // 2 + 1)
     z = counted.standardised(np.cos(np.pi * orders[:, None] * cells.levels))
@@ -96,7 +96,7 @@ def _end_scores(counts: Rows, reach: Array, at: Rows) -> Array:
     return np.array([beyond, ranks, excess, excess - beyond * mean[:, None]])
 
 
-def _tail_looks(counted: _Counted, cells: Cells, column: int) -> Iterator[Look]:
+def _tail_looks(counted: _Counted, cells: RankCells, column: int) -> Iterator[Look]:
     rows, fewer = int(cells.bounds[-1]), min(counted.share, 1 - counted.share)
     at = depths(rows)
     # Shallower depths could not stand out even if one sample held all their rows.
@@ -115,7 +115,7 @@ def _tail_looks(counted: _Counted, cells: Cells, column: int) -> Iterator[Look]:
         yield look(Clue("tail", "tail", (column,)), z)
 
 
-def _shared_scores(counted: _Counted, cells: Cells) -> Array:
+def _shared_scores(counted: _Counted, cells: RankCells) -> Array:
     location, _, width, _ = _centre_scores(cells.levels)
     left, right = (
         np.log(0.15 / share).clip(0) * (not is_edge)
@@ -127,7 +127,7 @@ def _shared_scores(counted: _Counted, cells: Cells) -> Array:
 
 def column_looks(values: Array, column: int, deals: Deals, parts: int) -> ColumnLooks:
     """Look at `values`, one for each pooled row, with the body in at most `parts` cells."""
-    cells = Cells.cut(values, parts)
+    cells = RankCells.cut(values, parts)
     if len(cells.reach) == 1:
         return ColumnLooks([], np.zeros((len(deals.sizes), len(SHARED_KINDS))))
     counted, own = _Counted(cells, deals), (column,)
