@@ -7,10 +7,12 @@ exponent is beta = a + d. Every description but `Estimated` is exact knowledge.
 import math
 import numbers
 from dataclasses import dataclass
+from decimal import Context
 from fractions import Fraction
 from typing import Any
 
 Exponent = Any  # An int, a Fraction or a SymPy expression, once `exact` has seen it.
+LONGEST = 24  # An exact number with more characters is printed rounded.
 
 
 def exact(value: Any, name: str = "value") -> Exponent:
@@ -42,6 +44,20 @@ def _refuse_huge_power(text: str) -> None:
         raise ValueError
 
 
+def shown(value: Exponent) -> str:
+    """An exact `value` as text.
+
+    >>> shown(Fraction(3, 2)), shown(exact("1e-300"))
+    ('3/2', '1e-300')
+    """
+    long = isinstance(value, numbers.Rational) and len(str(value)) > LONGEST
+    return (
+        f"{Context(17).divide(int(value.numerator), int(value.denominator)).normalize():g}"
+        if long
+        else str(value)
+    )
+
+
 def positive(value: Any, name: str) -> Exponent:
     """`exact`, for a number that must be above zero."""
     number = exact(value, name)
@@ -63,7 +79,7 @@ class Power:
 
     def __str__(self) -> str:
         correction = f" and log power {self.log_power}" if self.log_power != 0 else ""
-        return f"power tail with index {self.index}{correction}"
+        return f"power tail with index {shown(self.index)}{correction}"
 
 
 @dataclass(frozen=True)
@@ -85,7 +101,7 @@ class Light:
 
     def __str__(self) -> str:
         names = {1: "exponential tail", 2: "Gaussian tail"}
-        return names.get(self.shape, f"tail like exp(-r^({self.shape}))")
+        return names.get(self.shape, f"tail like exp(-r^({shown(self.shape)}))")
 
 
 @dataclass(frozen=True)
@@ -162,10 +178,10 @@ class Survival:
         if self.low == math.inf:
             return "tail lighter than any power"
         if self.high == math.inf:
-            return f"tail index at least {self.low}"
+            return f"tail index at least {shown(self.low)}"
         if self.low in (0, self.high):
-            return f"tail index {'' if self.low else 'at most '}{self.high}"
-        return f"tail index between {self.low} and {self.high}"
+            return f"tail index {'' if self.low else 'at most '}{shown(self.high)}"
+        return f"tail index between {shown(self.low)} and {shown(self.high)}"
 
 
 @dataclass(frozen=True)
@@ -212,7 +228,7 @@ class Cone:
             raise ValueError(f"signs must hold -1, 0 or 1 for each coordinate, got {self.signs}.")
 
     def __str__(self) -> str:
-        return f"power tail with index {self.index} on the cone {self.signs}"
+        return f"power tail with index {shown(self.index)} on the cone {self.signs}"
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,13 @@
 """divcheck finite: what the theorems say about two laws, two tails or two exponents."""
 
+import os
 import textwrap
 from typing import Any
 
 import click
 
 from divcheck.cli.divergence import divergence_options
+from divcheck.cli.files import load, reading_options
 from divcheck.cli.output import echo_json, json_option, output_option
 
 _FREE = "free"
@@ -77,8 +79,9 @@ def _objectives(divergence: Any, prior: Any, data: Any, d: Any) -> Any:
 )
 @click.option("--paper-only", is_flag=True, help="Use only the rules that the papers prove.")
 @click.option(
-    "--generator", is_flag=True, help="P is the prior of a Lipschitz network, Q the data."
+    "--generator", is_flag=True, help="P is the prior of a Lipschitz network, Q a law or file."
 )
+@reading_options
 @output_option("--plot", kind="figure", help="Phase diagrams.")
 @json_option
 def command(
@@ -90,6 +93,7 @@ def command(
     generator: bool,
     plot: str | None,
     as_json: bool,
+    reading: Any,
     **options: Any,
 ) -> None:
     """Say whether the divergence of P from Q is finite, can be estimated, and has a rate.
@@ -106,11 +110,14 @@ def command(
     from divcheck.symbolic.overview import overview
 
     first = _describe(p, tail_p, options["beta1"], 0)
-    second = _describe(q, tail_q, options["beta2"], 1)
+    if generator and q and (q == "-" or os.path.exists(q)) and not (tail_q or options["beta2"]):
+        second = load([q], reading)[0]
+    else:
+        second = _describe(q, tail_q, options["beta2"], 1)
     given = {name: _number(options.pop(name), name) for name in ("d", "beta1", "beta2")}
     given["paper_only"] = options.pop("paper_only")
     if generator:
-        if plot or any(options.values()) or given["paper_only"] or None in (first, second):
+        if plot or any(options.values()) or given["paper_only"] or first is None or second is None:
             raise click.UsageError("--generator takes two laws or tails, --alpha and --d alone.")
         _show(_objectives(divergence, first, second, given["d"]), as_json)
         return

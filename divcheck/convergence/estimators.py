@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import pickle
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ PLUG_IN, CLIPPED, DEBIASED, WASSERSTEIN = BUILT_IN = (
     "debiased",
     "wasserstein",
 )
+_COLLECTING = {"append", "extend", "add", "update"}
 Method = str | Callable[..., Any]
 Estimators = Method | Mapping[str, Method] | Iterable[Method | Mapping[str, Method]]
 
@@ -101,12 +103,17 @@ def _definition(value: Any, depth: int = 3) -> Iterator[Any]:
     elif inspect.isfunction(value) and depth:
         seen = inspect.getclosurevars(value)
         used = (value.__defaults__, value.__kwdefaults__, *seen.nonlocals.values())
+        logs = not _COLLECTING.isdisjoint(value.__code__.co_names)
         for part in (value.__code__, *used, *seen.globals.values()):
-            yield from _definition(part, depth - 1)
+            if not (logs and isinstance(part, list | set)):  # It collects results, not settings.
+                yield from _definition(part, depth - 1)
     elif isinstance(value, np.ndarray):
         yield hashlib.sha256(value.tobytes()).digest()
-    elif not isinstance(value, list | set):  # These collect results more often than they set them.
-        yield repr(value)
+    else:
+        yield (text := repr(value))
+        if " at 0x" not in text:  # A network's text leaves out its weights, and a frame's its rows.
+            with suppress(pickle.PicklingError, TypeError, AttributeError, RuntimeError):
+                yield hashlib.sha256(pickle.dumps(value)).digest()
 
 
 def _named(given: Any) -> Iterator[tuple[str, Any]]:

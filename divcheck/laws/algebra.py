@@ -76,6 +76,14 @@ def survival(tail: Tail) -> Survival:
     return _NOTHING
 
 
+def _bounds(tail: Tail) -> Survival:
+    """`survival`, for a rule that keeps nothing else. It would turn a symbol into "unknown", and
+    so give conditions that differ from the verdicts for numbers."""
+    if any(map(_is_symbolic, parts(tail))):
+        raise ValueError(f"The symbols of a {tail} cannot be followed here. Give them values.")
+    return survival(tail)
+
+
 def _is_bounded(tail: Tail) -> bool:
     return all(part == Bounded() for part in parts(tail))
 
@@ -85,7 +93,12 @@ def heaviest(tails: Iterable[Tail]) -> Radial:
     tailed = [tail for tail in tails if not _is_bounded(tail)] or [Bounded()]
     if _are_comparable(tailed):
         return min({t for t in tailed if isinstance(t, Exact)}, key=_lightness)
-    bounds = [survival(tail) for tail in tailed]
+    powers = [tail for tail in tailed if isinstance(tail, Power)]
+    if all(isinstance(t, Exact) for t in tailed) and len({t.log_power for t in powers}) == 1:
+        import sympy
+
+        return Power(sympy.Min(*(tail.index for tail in powers)), powers[0].log_power)
+    bounds = [_bounds(tail) for tail in tailed]
     low, high, shape = (min(getattr(b, k) for b in bounds) for k in ("low", "high", "shape"))
     return _described(low, high, shape, any(b.dense and b.high == high for b in bounds))
 
@@ -98,7 +111,7 @@ def both_far(first: Radial, second: Radial) -> Radial:
         return Power(first.index + second.index, first.log_power + second.log_power)
     if _are_comparable([first, second]):
         return max({first, second}, key=_lightness)
-    a, b = survival(first), survival(second)
+    a, b = _bounds(first), _bounds(second)
     return _described(a.low + b.low, a.high + b.high, max(a.shape, b.shape))
 
 
@@ -112,7 +125,8 @@ def times(first: Tail, second: Tail) -> Radial:
     """A3: the product of two independent positive variables."""
     if _is_bounded(first) or _is_bounded(second):
         return heaviest([first, second])
-    if _are_comparable([first, second]) and not (_is_symbolic(first) or _is_symbolic(second)):
+    ordered = type(first) is not type(second) or not (_is_symbolic(first) or _is_symbolic(second))
+    if _are_comparable([first, second]) and ordered:
         match sorted([t for t in (first, second) if isinstance(t, Exact)], key=_lightness):
             case Power(a, k), Power(b, m) if a == b and m <= 1:
                 if m < 1:
@@ -123,7 +137,7 @@ def times(first: Tail, second: Tail) -> Radial:
                 pass
             case heavier, _:
                 return heavier
-    one, other = survival(first), survival(second)
+    one, other = _bounds(first), _bounds(second)
     low = min(one.low, other.low) * (1 - _SLACK * (one.low == other.low))
     return _described(low, min(one.high, other.high), _harmonic(one.shape, other.shape))
 
@@ -149,10 +163,12 @@ def exponentiated(tail: Radial, decay: tuple[Exponent, Exponent] | None) -> Radi
         return Power(decay[0], -decay[1])
     if tail in (Bounded(), GAUSSIAN):
         return Lognormal() if tail == GAUSSIAN else tail
-    bounds = survival(tail)
+    if isinstance(tail, Power | Lognormal):
+        return Survival(0, _SLACK, dense=True)
+    bounds = _bounds(tail)
     if bounds.shape > 1:
         return Survival(INF)
-    slow = isinstance(tail, Power | Lognormal) or (isinstance(tail, Light) and 0 < bounds.shape < 1)
+    slow = isinstance(tail, Light) and bounds.shape < 1
     if slow or bounds.high < INF:  # Heavier than any power.
         return Survival(0, _SLACK, dense=slow or bounds.dense)
     return Unknown()
@@ -163,11 +179,11 @@ def embedded(tail: Tail) -> Radial:
     return (
         Bounded()
         if _is_bounded(tail)
-        else _described(*vars(replace(survival(tail), dense=False)).values())
+        else _described(*vars(replace(_bounds(tail), dense=False)).values())
     )
 
 
 def contracted(tail: Tail) -> Radial:
     """A7: after a Lipschitz map, of which nothing else is known."""
-    bounds = survival(tail)
+    bounds = _bounds(tail)
     return Bounded() if _is_bounded(tail) else _described(bounds.low, INF, bounds.shape)

@@ -21,6 +21,8 @@ from divcheck.symbolic.finiteness import finiteness
 from divcheck.symbolic.theorems import FINITE
 
 _ORDERS = (4, 3, 2, 1.5, 1.25, 1.15, 1.1, 1.05)
+_FINE_ORDERS = tuple(1 + 0.05 / 1.5**k for k in range(1, 21))
+_BATCH, _BATCHES = 20_000, 10  # A network maps a batch at once.
 
 
 class Drawn(NamedTuple):
@@ -80,35 +82,49 @@ def check_densities(p: Law, q: Law) -> None:
         )
 
 
-def _index(law: Law) -> float:
+def least_index(law: Law) -> float:
     """Moments of lower order are known to be finite."""
     return float(survival(law.tail).low)
+
+
+def log_moments(p: Law, q: Law) -> float:
+    """Far out, the log-density of `q` has moments under `p` up to this order."""
+    shapes = [survival(part).shape for part in tails.parts(q.tail) if part != tails.Bounded()]
+    shape = float(max(shapes, default=0))
+    return least_index(p) / shape if shape else math.inf
+
+
+def staying_moments(divergence: Divergence, p: Law, q: Law, *, fine: bool = False) -> float:
+    """The price of leaving far mass of `p` in place has moments of this order, or 0 if none is
+    known. With `fine`, orders close to 1 are tried too."""
+    if divergence.entropy_order is None or not (has_density(p) and has_density(q)):
+        return 0.0
+
+    # The k-th power of the price belongs to a divergence of another order.
+    def stays(order: float) -> bool:
+        plain = finiteness(AlphaDivergence(order), p, q).status == FINITE
+        by_tails = (
+            divergence.cost_power and least_index(p) <= 2
+        )  # Then only staying makes it finite.
+        return plain or bool(
+            by_tails and finiteness(W2Proximal(order), p.tail, q.tail, d=p.d).status == FINITE
+        )
+
+    if (alpha := divergence.entropy_order) > 1:
+        orders = _ORDERS + _FINE_ORDERS * fine
+        return next((k for k in orders if stays(k * (alpha - 1) + 1)), 0.0)
+    return log_moments(p, q) if stays(1) else 0.0
 
 
 def _cost_moments(divergence: Divergence, p: Law, q: Law) -> float:
     """What one point adds to the sample value has moments up to this order."""
     power, alpha = divergence.cost_power, divergence.entropy_order
     if alpha is None:
-        return min(_index(p), _index(q)) / power if power else math.inf
+        return min(least_index(p), least_index(q)) / power if power else math.inf
     if alpha < 1:
         return math.inf
-    moved = _index(p) / power if power else 0.0
-    if moved > _ORDERS[0] or not (has_density(p) and has_density(q)):
-        return moved
-
-    # On shared points far mass can also stay, at a price whose k-th power is of another order.
-    def stays(order: float) -> bool:
-        plain = finiteness(AlphaDivergence(order), p, q).status == FINITE
-        by_tails = power and _index(p) <= 2  # Then only staying makes it finite.
-        return plain or bool(
-            by_tails and finiteness(W2Proximal(order), p.tail, q.tail, d=p.d).status == FINITE
-        )
-
-    if alpha > 1:
-        return max(moved, next((k for k in _ORDERS if stays(k * (alpha - 1) + 1)), 0.0))
-    shapes = [survival(part).shape for part in tails.parts(q.tail) if part != tails.Bounded()]
-    shape = float(max(shapes, default=0))
-    return max(moved, _index(p) / shape if shape else math.inf) if stays(1) else moved
+    moved = least_index(p) / power if power else 0.0
+    return moved if moved > _ORDERS[0] else max(moved, staying_moments(divergence, p, q))
 
 
 def plan(divergence: Divergence, p: Law, q: Law) -> Plan:
@@ -119,13 +135,13 @@ def plan(divergence: Divergence, p: Law, q: Law) -> Plan:
     wanted, stretches, enough = 1 / (1 - 1 / moments), [], True
     plain = divergence.entropy_order is None
     for law, counts in (
-        (p, not plain or _index(p) < math.inf),
-        (q, plain and _index(q) < math.inf),
+        (p, not plain or least_index(p) < math.inf),
+        (q, plain and least_index(q) < math.inf),
     ):
         heavy = survival(law.tail).shape < 1 or (counts and moments < math.inf)
         with np.errstate(all="ignore"):
             able = heavy and law.draw_far(8, np.random.default_rng(0), 1.0) is not None
-        limit = 12 * _index(law) if able else 1.0  # Further, the draws would leave the floats.
+        limit = 12 * least_index(law) if able else 1.0  # Further, the draws would leave the floats.
         stretches.append(max(min(max(2.0, wanted * counts), limit), 1.0))
         enough &= not counts or stretches[-1] > 2 / 3 * wanted  # This leaves a third moment.
     return Plan((stretches[0], stretches[1]), has_variance=enough)
@@ -142,6 +158,15 @@ def weighted(law: Law, n: int, rng: np.random.Generator, stretch: float) -> Weig
             f"{LARGEST:g}. If they are only large, change the units."
         )
     return points, weights / weights.mean()
+
+
+def many(law: Law, rng: np.random.Generator, stretch: float = 1.0) -> Weighted:
+    """Far more `weighted` points than a transport problem can take."""
+    size = min(_BATCH, 1_000_000 // law.d + 100)
+    points, weights = zip(
+        *(weighted(law, size, rng, stretch) for _ in range(_BATCHES)), strict=True
+    )
+    return np.vstack(points), np.concatenate(weights)
 
 
 def weighed_radius(divergence: Divergence, p: Law, q: Law, planned: Plan) -> float:

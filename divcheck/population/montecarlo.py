@@ -24,6 +24,7 @@ from divcheck.estimation.clipping import clip, project
 from divcheck.estimation.estimate import bracket
 from divcheck.estimation.plain import transport
 from divcheck.laws import Law
+from divcheck.population.ceilings import ceiling, entropy_ceiling
 from divcheck.population.drawing import (
     Draw,
     Drawn,
@@ -35,9 +36,12 @@ from divcheck.population.drawing import (
     weighed_radius,
     weighted,
 )
+from divcheck.population.floors import floor
 from divcheck.population.folding import Fold, projections, symmetry
 from divcheck.population.witnesses import gaussian_bounds
 from divcheck.solvers.quadrature.rules import entropy
+from divcheck.symbolic.finiteness import finiteness
+from divcheck.symbolic.theorems import FINITE
 
 _MIN_SAMPLES = 64
 # The default and the largest number of points from each law.
@@ -51,6 +55,9 @@ _SIZES: dict[type, tuple[int, int]] = {
 _LADDER = ((16, 32), (4, 16), (1, 8))  # The sample size is divided by the first; replicates.
 _MOST_ON_LINE, _MOST_PROJECTED = 16_384, 2000
 _NO_VARIANCE = "The draws may miss far tails that hide any amount more."
+_CONTINUED = (
+    "The upper end assumes that the tails go on by their indices beyond the farthest draws."
+)
 _RARE, _LIGHTEST = 0.01, 1e-7  # Masses that plain draws can measure, and exact transport weigh.
 _ROUTES = (
     "The lower end is that of a projection onto the line, and the value lies midway.",
@@ -66,8 +73,11 @@ class Simulated(NamedTuple):
     standard_error: float | None
     note: str
 
-    def without_upper(self, reason: str) -> "Simulated":
-        return self._replace(upper=math.inf, standard_error=None, note=f"{self.note} {reason}")
+    def with_upper(self, upper: float) -> "Simulated":
+        """With an `upper` end found apart, as the draws have no variance."""
+        lower = min(self.lower, upper)
+        note = f"{self.note} {_CONTINUED if upper < math.inf else _NO_VARIANCE}"
+        return Simulated(min(self.value, upper), lower, upper, None, note)
 
 
 def sample_size(divergence: Divergence, samples: int | None) -> int:
@@ -95,13 +105,19 @@ def by_density(
             terms += entropy(next(shares), next(shares), float(divergence.alpha))
     value, largest = float(terms.mean()), float(terms.max())
     note = f"{n:,} points from each law, with the exact densities: no bias remains."
+    if not planned.has_variance and finiteness(divergence, p, q).status == FINITE:
+        capped = np.minimum(terms, np.quantile(terms, 1 - _RARE))  # These have a variance.
+        lower = float(capped.mean() - special.ndtri(_LEVEL) * capped.std() / math.sqrt(n))
+        note = f"{n:,} points from each law, whose mean is usually too low."
+        upper = entropy_ceiling(divergence, p, q, rng)
+        return Simulated(value, max(lower, 0.0), math.inf, None, note).with_upper(upper)
     if not largest <= max(0.02 * n, 10) * value < math.inf:
         note = "One draw carries much of the mean, so the divergence may be infinite."
         return Simulated(value, 0.0, math.inf, math.inf, note)
     error = float(terms.std(ddof=1)) / math.sqrt(n)
     margin = float(special.ndtri(_LEVEL)) * error
     result = Simulated(value, max(value - margin, 0.0), value + margin, error, note)
-    return result if planned.has_variance else result.without_upper(_NO_VARIANCE)
+    return result if planned.has_variance else result.with_upper(math.inf)
 
 
 def _sample_value(divergence: Divergence, drawn: Drawn) -> float:
@@ -183,6 +199,15 @@ def _lower_on_line(divergence: Divergence, draw: Draw, n: int, progress: bool) -
     return _extrapolated(runs, 0.4)[1]
 
 
+def _upper_end(
+    divergence: Divergence, draw: Draw, n: int, change: Callable[[Drawn], Drawn]
+) -> float:
+    """The bias of the sample value is upwards, so its mean is an upper bound."""
+    values = np.array([_sample_value(divergence, change(draw(n))) for _ in range(12)])
+    error = values.std(ddof=1) / math.sqrt(len(values))
+    return float(values.mean() + special.stdtrit(len(values) - 1, _LEVEL) * error)
+
+
 def by_samples(
     divergence: Divergence, p: Law, q: Law, rng: np.random.Generator, n: int, progress: bool
 ) -> Simulated:
@@ -190,8 +215,8 @@ def by_samples(
     planned, shared = plan(divergence, p, q), has_density(p) and has_density(q)
     if shared:
         check_densities(p, q)
-    draw = sampler(p, q, rng, planned.stretches, shared=shared)
-    draw = _through(draw, symmetry(p, q) if divergence.cost_power else None)
+    unfolded = sampler(p, q, rng, planned.stretches, shared=shared)
+    draw = _through(unfolded, symmetry(p, q) if divergence.cost_power else None)
     pilot = draw(n)
     ball = None if planned.has_mean else clip(pilot.x, pilot.y)
     draw = _through(draw, ball and partial(project, centre=ball.centre, radius=ball.radius))
@@ -216,16 +241,21 @@ def by_samples(
     if divergence.cost_power and lower < 0.75 * upper and d <= _MOST_PROJECTED:
         near = _through(draw, _ball(pilot, mass, reach) if mass or reach < math.inf else None)
         lower = min(max(lower, _lower_on_line(divergence, near, n, progress)), upper)
+    if divergence.cost_power and lower < 0.05 * upper and d <= _MOST_PROJECTED:
+        lower = min(max(lower, floor(divergence, p, q, rng)), upper)
     value = min(max(value, lower), upper) if regular else (lower + min(raw, upper)) / 2
+    if not planned.has_variance:
+        inner, upper = partial(_upper_end, divergence, unfolded, n), math.inf
+        if finiteness(divergence, p, q).status == FINITE:
+            upper = ceiling(divergence, p, q, rng, inner, max(_RARE, 8 / n))
     if divergence == Wasserstein(2):
         error = math.sqrt(value + error) - math.sqrt(value)
         value, lower, upper, raw = map(math.sqrt, (value, lower, upper, raw))
-    note = f"{n:,} points from each law gave {raw:.3g}, which is biased upwards. "
-    result = Simulated(value, lower, upper, error if regular else None, note + route)
+    note = f"{n:,} points from each law gave {raw:.3g}, which is biased upwards. {route}"
     if ball:
-        return result.without_upper(
-            f"The sample value has no mean, so {ball.share:.1%} of the mass was clipped to radius "
-            f"{ball.radius:.3g}. The value is that of the clipped laws; the unclipped value is "
-            "larger by an unknown amount."
+        note += (
+            f" The sample value has no mean, so {ball.share:.1%} of the mass was clipped to radius "
+            f"{ball.radius:.3g}. The value is that of the clipped laws."
         )
-    return result if planned.has_variance else result.without_upper(_NO_VARIANCE)
+    result = Simulated(value, lower, upper, error if regular else None, note)
+    return result if planned.has_variance else result.with_upper(upper)

@@ -18,14 +18,16 @@ from divcheck.symbolic.verdict import UNKNOWN, Verdict
 class Objective:
     """One divergence in one `direction`. Its `verdict` holds for every Lipschitz network.
 
-    With a prior of index `prior_below` or more it is infinite for all of them. That is infinite
-    where no power tail is too light, and None where the prior sets no such limit.
+    It is infinite for all of them with a prior of index `prior_below` or more, or with one as
+    light as exp(-r^`shape_below`). For KL every index will do, so the first is infinite and the
+    second sets the limit. Each is None where there is no such limit.
     """
 
     divergence: Divergence
     direction: str
     verdict: Verdict
-    prior_below: float | None
+    prior_below: float | None = None
+    shape_below: float | None = None
 
     @property
     def name(self) -> str:
@@ -35,7 +37,7 @@ class Objective:
         return f"W{self.divergence.cost_power}" + (f" proximal, α = {order}" if order else "")
 
     def to_dict(self) -> dict[str, Any]:
-        limit = {"prior_below": strict(self.prior_below)}
+        limit = {"prior_below": strict(self.prior_below), "shape_below": self.shape_below}
         return {"name": self.name, "direction": self.direction, **self.verdict.to_dict(), **limit}
 
 
@@ -81,8 +83,8 @@ class GeneratorObjectives:
 def _demand(objective: Objective) -> str:
     if objective.prior_below is None:
         return ""
-    if objective.prior_below == math.inf:
-        return "needs a heavy-tailed prior, of any index"
+    if objective.shape_below:
+        return f"needs a prior heavier than exp(-r^{objective.shape_below:.3g})"
     return f"needs a prior of index below {objective.prior_below:.3g}"
 
 
@@ -101,12 +103,14 @@ def _described(given: Any, name: str) -> tuple[tails.Tail, int | None]:
     return found.tail, as_points(given, name).shape[1]
 
 
-def _prior_below(divergence: Divergence, index: float) -> float | None:
-    """For data whose `index` is at most this."""
+def _limits(divergence: Divergence, index: float) -> dict[str, float]:
+    """What data ‖ model asks of the prior, for data whose `index` is at most this."""
     alpha, power = divergence.entropy_order, divergence.cost_power
     if alpha is None or power is None or alpha < 1 or index > power:
-        return None
-    return index * float(alpha / (alpha - 1)) if alpha > 1 else math.inf
+        return {}
+    if alpha == 1:
+        return {"prior_below": math.inf, "shape_below": index}
+    return {"prior_below": index * float(alpha / (alpha - 1))}
 
 
 def generator_objectives(
@@ -126,24 +130,19 @@ def generator_objectives(
     target, own = _described(data, "data")
     if d is not None and own not in (None, whole(d, "d")):
         raise ValueError(f"d is {d}, but data has {own} dimensions.")
-    index = min(
-        float(part.index if isinstance(part, tails.Power) else algebra.survival(part).high)
-        for part in tails.parts(target)
-    )
+    index = float(algebra.survival(target).high)  # A logarithm can lend the data a moment.
     orders = dict.fromkeys([positive(alpha, "alpha"), 1, 0.5])
     divergences: list[Divergence] = [kind(a) for kind in (W1Proximal, W2Proximal) for a in orders]
     objectives = []
     for divergence in (*divergences, Wasserstein(1), Wasserstein(2), MMDMoreau()):
-        for pair, names, limit in (
-            ((model, target), ("model", "data"), None),
-            ((target, model), ("data", "model"), _prior_below(divergence, index)),
+        for pair, names, limits in (
+            ((model, target), ("model", "data"), {}),
+            ((target, model), ("data", "model"), _limits(divergence, index)),
         ):
             verdict = finiteness(divergence, *pair, d=own or d, names=names)
             direction = " ‖ ".join(names)
             objectives.append(
-                Objective(
-                    divergence=divergence, direction=direction, verdict=verdict, prior_below=limit
-                )
+                Objective(divergence=divergence, direction=direction, verdict=verdict, **limits)
             )
     return GeneratorObjectives(
         model=model, data=target, objectives=tuple(objectives), prior_to_match=index

@@ -75,8 +75,9 @@ def finiteness(
     """Decide whether `divergence`(P || Q) is "finite" or "infinite", or else say "unknown".
 
     Describe each law by `p` or `q` (a law, a frozen `scipy.stats` law, or a description from
-    `divcheck.tails`), or by its density exponent in dimension `d`. Numbers are read exactly,
-    and any may be a SymPy symbol. An index interval gets a status only if all of it does.
+    `divcheck.tails`), or by its density exponent, `beta1` or `beta2`, in dimension `d`. Numbers
+    are read exactly, and any may be a SymPy symbol. An index interval gets a status only if all
+    of it does.
 
     With `intrinsic_dim` or `embedding`, the laws are described before a "lipschitz" (the
     default) or "bi-lipschitz" embedding in R^d. `paper_only` leaves out the rules derived here.

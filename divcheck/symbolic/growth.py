@@ -39,10 +39,10 @@ def _exponent(problem: Problem) -> Expr | None:
 def growth_exponent(
     divergence: Divergence, p: Any = None, q: Any = None, **given: Any
 ) -> Expr | None:
-    """The kappa for which the divergence, clipped at radius R, is of order R^kappa.
+    """The kappa for which the `divergence`, clipped at radius R, is of order R^kappa.
 
     It grows like ln R if kappa = 0 and levels off if kappa < 0. The result is a SymPy number,
-    or None where no order is proved. The arguments are those of `finiteness`.
+    or None where no order is proved. `p`, `q` and what else is `given` are those of `finiteness`.
 
     >>> from divcheck import W1Proximal
     >>> growth_exponent(W1Proximal(alpha=2), d=1, beta1=1.5, beta2=2.25)

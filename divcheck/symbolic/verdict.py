@@ -8,6 +8,7 @@ from typing import Any
 
 import sympy as sp
 
+from divcheck import tails
 from divcheck.symbolic.rules import DERIVED
 from divcheck.symbolic.symbols import Expr
 
@@ -91,4 +92,4 @@ class Verdict:
 
 
 def _margin_text(margin: Fraction | float) -> str:
-    return f"{margin:.3g}" if isinstance(margin, float) else str(margin)
+    return f"{margin:.3g}" if isinstance(margin, float) else tails.shown(margin)

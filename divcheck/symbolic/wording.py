@@ -11,6 +11,7 @@ from divcheck.symbolic import profiles, symbols
 from divcheck.symbolic.problem import Problem
 from divcheck.symbolic.rules import Clause, corner
 from divcheck.symbolic.symbols import Expr, a, b, k1, k2, sigma
+from divcheck.tails import LONGEST
 
 _WORDS = {">": "above", ">=": "at least", "<": "below", "<=": "at most"}
 _SIGNS = {">=": "≥", "<=": "≤", "==": "="}
@@ -67,8 +68,9 @@ def set_text(region: Expr) -> str:
 
 def _numbers(values: list[Expr], rounded: bool) -> list[str]:
     """Exact, or to three digits and as many more as it takes to keep unequal numbers apart."""
-    if not rounded or not all(value.is_number for value in values):
-        return [formula(value) for value in values]
+    exact = [formula(value) for value in values]
+    if not (rounded or max(map(len, exact)) > LONGEST) or not all(x.is_number for x in values):
+        return exact
     for digits in count(3):
         texts = [f"{float(value):.{digits}g}".replace("inf", "∞") for value in values]
         if len(set(texts)) >= len(set(values)) or digits == 17:
@@ -162,7 +164,8 @@ def latex(relations: Iterable[Expr], problem: Problem) -> str:
     rows = []
     for relation in relations:
         sides = _sides(relation, problem)
-        left, right = (sp.latex(sp.N(side, 4) if problem.estimated else side) for side in sides)
+        rounded = problem.estimated or any(x.is_number and len(str(x)) > LONGEST for x in sides)
+        left, right = (sp.latex(sp.N(side, 4) if rounded else side) for side in sides)
         sign = _LATEX_SIGNS.get(relation.rel_op, relation.rel_op)
         general = sp.latex(_in_exponents(relation, problem), symbol_names={sigma: r"\sum_i \nu_i"})
         rows.append(general if sign == "=" else rf"{general}:\quad {left} {sign} {right}")

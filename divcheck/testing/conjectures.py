@@ -11,6 +11,15 @@ from divcheck.symbolic.cells import Cells
 from divcheck.symbolic.symbols import Expr
 
 _MOST_CELLS = 200_000
+_MOST_TRIED = 50
+
+
+def _is_false(claim: Callable[..., Any], values: dict[str, Fraction], others: Any) -> bool:
+    """Conditions are simplified within the range of their symbols, and say nothing outside it."""
+    try:
+        return not sp.S(claim(**{k: sp.Rational(v) for k, v in values.items()})).subs(others)
+    except ValueError:
+        return False
 
 
 def refute(claim: Callable[..., Any] | Expr) -> dict[str, Fraction] | None:
@@ -29,11 +38,12 @@ def refute(claim: Callable[..., Any] | Expr) -> dict[str, Fraction] | None:
     None
     """
     names: list[str] = []
-    if callable(claim) and not isinstance(claim, sp.Basic):
-        names = list(inspect.signature(claim).parameters)
+    function = claim if callable(claim) and not isinstance(claim, sp.Basic) else None
+    if function:
+        names = list(inspect.signature(function).parameters)
         whole = {"d": {"integer": True}}
         symbols = {name: sp.Symbol(name, positive=True, **whole.get(name, {})) for name in names}
-        claim = claim(**symbols)
+        claim = function(**symbols)
     # A Python bool comes from comparing `.status`, which says nothing about a symbol's values.
     if not isinstance(claim, sp.logic.boolalg.Boolean):
         raise ValueError(
@@ -41,8 +51,16 @@ def refute(claim: Callable[..., Any] | Expr) -> dict[str, Fraction] | None:
         )
     cells = Cells([claim], most=_MOST_CELLS)
     if examples := cells.examples(cells.everywhere & ~cells.where(claim)):
-        found = {str(symbol): value for symbol, value in examples[0].items()}
-        return {name: found.get(name, Fraction(1)) for name in names or sorted(found)} | found
+        for example in examples[:_MOST_TRIED]:
+            found = {str(symbol): value for symbol, value in example.items()}
+            found = {name: found.get(name, Fraction(1)) for name in names or sorted(found)} | found
+            if not function or _is_false(function, {name: found[name] for name in names}, example):
+                return found
+        raise ValueError(
+            f"The condition fails at {', '.join(f'{k} = {v}' for k, v in found.items())}, but the "
+            "claim does not when it is given numbers. If they are out of range, as for a density "
+            "exponent of d or less, put the range into the claim with >>."
+        )
     if not cells.complete:
         raise ValueError(
             "No rational values refute the claim, but one of its boundaries is irrational and "

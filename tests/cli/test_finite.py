@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+import divcheck as dc
+
 
 def answer(run, line):
     outcome = run("finite", *line.split(), "--json")
@@ -76,3 +78,18 @@ def test_a_generator_gets_its_objectives(run):
     assert status == 0
     assert "needs a prior of index below 2" in out
     assert run("finite", "normal", "cauchy", "--generator", "--paper-only").status == 2
+
+
+def test_a_generators_data_may_be_a_file(run, tmp_path):
+    rows = dc.laws.Pareto(0.5).sample(2000, rng=0)[:, 0]
+    (path := tmp_path / "losses.csv").write_text("\n".join(["loss", *map(str, rows)]))
+    result = json.loads(run("finite", "normal:d=8", str(path), "--generator", "--json").out)
+    assert 0.5 < result["prior_to_match"] < 1
+    assert result["objectives"][1]["status"] == "infinite"
+
+
+def test_a_tiny_index_is_not_written_out(run):
+    out = run("finite", "student-t:nu=1e-300", "normal").out
+    assert "1e-300" in out
+    assert "0" * 20 not in out
+    assert "9" * 20 not in out

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import psutil
 import pytest
 from distributed import LocalCluster
@@ -186,6 +187,19 @@ def test_an_edited_estimator_resumes_only_if_its_values_are_the_same(store):
     with pytest.raises(ValueError, match="another estimator named 'mine'"):
         study(**SHORT, store=store, estimators={"mine": lambda x, y: abs(x - y).min()})
     assert store.read_bytes() == before
+
+
+@pytest.mark.parametrize("holder", [list, pd.Series])
+def test_an_estimator_whose_hidden_settings_changed_is_not_mixed_in(store, holder):
+    weights = holder([1.0] * 2000)  # A long series prints only its ends.
+
+    def mine(x, y):
+        return weights[1000] * abs(x - y).max()
+
+    study(**SHORT, store=store, estimators=mine)
+    weights[1000] = 2.0
+    with pytest.raises(ValueError, match="another estimator named 'mine'"):
+        study(**SHORT, store=store, estimators=mine)
 
 
 def test_an_interrupt_says_what_was_kept(tmp_path):

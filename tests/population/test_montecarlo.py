@@ -10,13 +10,16 @@ import divcheck as dc
 from divcheck.divergences import AlphaDivergence, Wasserstein
 from divcheck.laws import (
     Custom,
+    Isotropic,
     Law,
     Mapped,
     Mixture,
     Normal,
+    Pareto,
     PointMass,
     Product,
     StudentT,
+    Times,
     Uniform,
 )
 
@@ -87,7 +90,51 @@ def test_points_are_clipped_where_the_sample_value_has_no_mean():
     result = simulate(W1(), Opaque(p), q)
     assert "clipped" in result.note
     assert result.lower <= dc.integrate(W1(), p, q).value
-    assert result.value < result.upper == math.inf
+    assert result.value < result.upper == math.inf  # No sample bounds P's density far out.
+
+
+def described(law):
+    return Custom(d=law.d, sample=law.sample, logpdf=law.log_density, tail=law.tail)
+
+
+def student(nu):
+    return StudentT(d=2, nu=nu)
+
+
+@pytest.mark.parametrize(
+    ("divergence", "hide", "p", "q"),
+    [
+        (W1(), Opaque, student(1.1), Normal(d=2)),
+        (W1(), lambda law: Mixture([law]), student(1.02), Normal(d=2)),
+        (W1(), lambda law: Mixture([law]), student(1), student(1.97)),
+        (W1(), Opaque, Isotropic(d=2, distance=Times(Pareto(1.1), Pareto(1.1))), Normal(d=2)),
+        (W2(2), described, student(0.5), student(0.8)),
+        (W1(1), Opaque, student(1), student(3)),
+        (Wasserstein(2), Opaque, student(2.5), Normal(d=2)),
+        (AlphaDivergence(2), lambda law: Mixture([law]), student(1), student(1.97)),
+    ],
+    ids=["sampler", "moved edge", "kept edge", "logarithm", "kept", "blurred", "W2", "D2"],
+)
+def test_draws_without_a_variance_still_get_an_upper_end(divergence, hide, p, q):
+    result = simulate(divergence, hide(p), q, 20_000 if divergence.cost_power is None else 128)
+    truth = dc.integrate(divergence, p, q, 1e-3).value
+    assert 0 < result.lower <= truth <= result.upper < 10 * truth
+
+
+def test_draws_that_are_heavier_than_declared_get_no_upper_end():
+    law = Custom(d=2, sample=student(0.8).sample, tail="2")
+    assert simulate(W1(), law, Normal(d=2), 64).upper == math.inf
+
+
+@pytest.mark.parametrize("divergence", [W1(), W2(), Wasserstein(1)], ids=repr)
+def test_close_laws_without_densities_get_a_positive_lower_end(divergence):
+    p, q = Normal(d=3, scale=1.03), Normal(d=3)
+    truth = dc.integrate(divergence, p, q).value
+    assert 0.05 * truth < simulate(divergence, Opaque(p), Opaque(q), 64).lower <= truth
+
+
+def test_equal_laws_in_disguise_keep_a_lower_end_of_zero():
+    assert simulate(W1(), Opaque(Normal(d=3)), Normal(d=3), 64).lower == 0
 
 
 def test_shared_points_need_no_clipping_when_far_mass_can_stay():

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import divcheck as dc
+from divcheck import generator_objectives
 from divcheck.laws import Mapped, Normal, StudentT
-from divcheck.population.priors import generator_objectives
 
 
 def statuses(prior, data, name):
@@ -55,3 +55,17 @@ def test_rows_are_judged_by_their_index_interval(d):
 def test_light_data_ask_nothing_of_the_prior():
     result = generator_objectives(Normal(), Normal(d=3))
     assert (result.finite, result.prior_to_match) == (result.objectives, math.inf)
+
+
+def test_kl_asks_for_a_shape_and_not_for_a_power_tail():
+    data = StudentT(nu=1.5)
+    assert dc.finiteness(dc.W2Proximal(1), data, "exponential").status == "finite"
+    back = generator_objectives("exponential", data).objectives[9]
+    assert (back.name, back.shape_below) == ("W2 proximal, α = 1", 1.5)
+    assert dc.finiteness(dc.W2Proximal(1), data, dc.tails.Light(1.5)).status == "infinite"
+
+
+def test_data_that_owe_their_mean_to_a_logarithm_ask_nothing_for_w1():
+    result = generator_objectives("gaussian", dc.tails.Power(1, log_power=2), d=2)
+    assert result.objectives[1] in result.finite
+    assert all(one.prior_below is None for one in result.finite)

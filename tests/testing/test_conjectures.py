@@ -116,3 +116,31 @@ def test_the_strategy_reaches_composed_laws_without_a_mean():
         return isinstance(law, dc.laws.Times) and status == "infinite"
 
     assert find(laws(), infinite, settings=settings(max_examples=500, phases=[Phase.generate]))
+
+
+@pytest.mark.parametrize("joined", [lambda *parts: dc.laws.Mixture(parts), dc.laws.Sum])
+def test_symbols_follow_a_composition(joined):
+    def finite(a, b):
+        law = joined(dc.laws.StudentT(nu=a), dc.laws.StudentT(nu=b))
+        return dc.finiteness(dc.W1Proximal(), law, dc.laws.Normal()).condition
+
+    assert refute(lambda a, b: sp.Equivalent(finite(a, b), (a > 1) & (b > 1))) is None
+    assert refute(lambda a, b: finite(a, b) >> (a > 5))
+
+
+def test_a_symbol_that_a_composition_would_lose_is_refused():
+    def claim(a):
+        law = dc.laws.Capped(dc.laws.StudentT(d=2, nu=a), low=0)
+        return dc.finiteness(dc.W1Proximal(), law, dc.laws.Normal(d=2)).condition >> (a > 5)
+
+    with pytest.raises(ValueError, match="cannot be followed"):
+        refute(claim)
+
+
+def test_a_counter_example_describes_laws_that_exist():
+    def claim(d, x, y):
+        return dc.finiteness(dc.W1Proximal(), d=d, beta1=x, beta2=y).condition
+
+    found = refute(claim)
+    assert min(found["x"], found["y"]) > found["d"]
+    assert not claim(**found)
