@@ -116,6 +116,9 @@ def _simulations():
         ("W1, `Mapped` t(1.1) from normal", w1, mapped, t(1.1), normal),
         ("W1, `Custom` t(3.2) from normal", w1, sampled, t(3.2), normal),
         ("W1, `Custom` t(1.1) from normal", w1, sampled, t(1.1), normal),
+        ("W1, t(1.02) from normal", w1, unrecognised, t(1.02), normal),
+        ("W1, t(1) from t(1.97)", w1, unrecognised, t(1), t(1.97)),
+        ("W1, `Custom` normal of scale 1.02", w1, sampled, laws.Normal(d=2, scale=1.02), normal),
         ("W1, normals of scale 1.3 and 1, d = 8", w1, unrecognised, wide, laws.Normal(d=8)),
         (
             "W1, Gaussians of scale 1.5 and 1, d = 5",

@@ -241,7 +241,7 @@ def by_samples(
     if divergence.cost_power and lower < 0.75 * upper and d <= _MOST_PROJECTED:
         near = _through(draw, _ball(pilot, mass, reach) if mass or reach < math.inf else None)
         lower = min(max(lower, _lower_on_line(divergence, near, n, progress)), upper)
-    if divergence.cost_power and lower < 0.05 * upper and d <= _MOST_PROJECTED:
+    if lower < 0.05 * upper and d <= _MOST_PROJECTED:
         lower = min(max(lower, floor(divergence, p, q, rng)), upper)
     value = min(max(value, lower), upper) if regular else (lower + min(raw, upper)) / 2
     if not planned.has_variance:

@@ -76,6 +76,8 @@ def _by_cones(alpha: float, c: float, pair: Gaussians, rng: np.random.Generator)
     roots = [np.linalg.svd(root) for root in (a, b)]
     first, second = ((axes * widths) @ axes.T for axes, widths, _ in roots)
     gains, axes = np.linalg.eigh(first - second)
+    least = -1 / (alpha - 1) if alpha > 1 else -math.inf  # Below it f* is flat, and g only loses.
+    tip = np.full(d, 0.05 * max(c, 1) ** 1.5)  # A steep cone must start blunt.
 
     def terms(parameters: Array, z: Array) -> Array:
         level, share = parameters[0], expit(parameters[1])
@@ -89,14 +91,12 @@ def _by_cones(alpha: float, c: float, pair: Gaussians, rng: np.random.Generator)
         def g(y: Array) -> Array:
             legs = [(y @ cone[:d] + cone[d], cone[-1] @ cone[-1]) for cone in cones]
             up, down = (np.sqrt(np.einsum("ij,ij->i", leg, leg) + tip) for leg, tip in legs)
-            return np.asarray(level + slope * (up - down))
+            return np.asarray(np.maximum(level + slope * (up - down), least))
 
         return rules.conjugate(g(z @ second), np.zeros(len(z)), alpha) - g(offset + z @ first)
 
     start = [
-        np.vstack(
-            [axes * np.sqrt((k * gains).clip(0.01)), k * 0.1 * offset @ axes, np.full(d, 0.05)]
-        )
+        np.vstack([axes * np.sqrt((k * gains).clip(0.01)), k * 0.1 * offset @ axes, tip])
         for k in (1, -1)
     ]
     return -_least_mean(terms, np.append([0.0, 0.0], start), d, rng)

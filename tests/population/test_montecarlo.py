@@ -126,7 +126,11 @@ def test_draws_that_are_heavier_than_declared_get_no_upper_end():
     assert simulate(W1(), law, Normal(d=2), 64).upper == math.inf
 
 
-@pytest.mark.parametrize("divergence", [W1(), W2(), Wasserstein(1)], ids=repr)
+@pytest.mark.parametrize(
+    "divergence",
+    [W1(), W2(), Wasserstein(1), dc.MMDMoreau(kernel=dc.kernels.Gaussian(2))],
+    ids=repr,
+)
 def test_close_laws_without_densities_get_a_positive_lower_end(divergence):
     p, q = Normal(d=3, scale=1.03), Normal(d=3)
     truth = dc.integrate(divergence, p, q).value
