@@ -12,6 +12,7 @@ import numpy as np
 
 from divcheck.convergence.design import Design, Readings, Task
 from divcheck.convergence.estimators import Reading
+from divcheck.convergence.sources import Rows
 from divcheck.core.arguments import real, whole
 from divcheck.core.saving import replacing
 
@@ -35,7 +36,8 @@ def stored_width(path: Path) -> float | None:
     return None
 
 
-def _require_header(path: Path, line: bytes, design: Design) -> None:
+def _differences(path: Path, line: bytes, design: Design) -> tuple[dict[str, str], bool]:
+    """How the header differs from `design`, by setting, and whether it knows laws by name alone."""
     try:
         header = json.loads(line)
         known = header["format"] == FORMAT and line.endswith(b"\n")
@@ -47,20 +49,27 @@ def _require_header(path: Path, line: bytes, design: Design) -> None:
         raise ValueError(f"{path} exists and is not the store of a rate study. Use another name.")
     if version != VERSION:
         raise ValueError(f"{path} has format version {version}; this divcheck reads {VERSION}.")
-    differences = [
-        f"{name} was {stored.get(name)} and is now {value}"
+    differences = {
+        name: f"{name} was {stored.get(name)} and is now {value}"
         for name, value in design.settings().items()
         if stored.get(name) != value and name not in _EXTENSIBLE
-    ]
+    }
     if not differences and draws.size:
         now = np.array(design.first_draws())
         if now.shape != draws.shape or not np.allclose(now, draws, rtol=1e-5, atol=0):
-            differences = ["p or q has the same name, but now draws other points"]
-    if differences:
-        raise ValueError(
-            f"{path} holds a study with other settings: {'; '.join(differences)}. "
-            "Restore them to resume it, or use another file."
-        )
+            differences = {"draws": "p or q has the same name, but now draws other points"}
+    return differences, "draws" not in header
+
+
+def _only_renamed(design: Design, changed: set[str], done: dict[Task, Readings]) -> bool:
+    """Some laws print otherwise than in the first stores. They still give the stored values."""
+    laws = {k for k, side in zip("pq", design.sources, strict=True) if not isinstance(side, Rows)}
+    stored = [(task, name) for task in done for name in design.estimators if name in done[task]]
+    if not (changed <= laws and stored):
+        return False
+    task, name = max(stored, key=lambda pair: pair[0])  # The largest sample sees most of the tail.
+    before, now = done[task][name].upper, design.run(task, [name])[name].upper
+    return before != 0 and math.isclose(before, now, rel_tol=2 * design.rtol)
 
 
 def _parse(line: bytes, changes: bool) -> tuple[Task, Readings]:
@@ -79,7 +88,13 @@ def _parse(line: bytes, changes: bool) -> tuple[Task, Readings]:
 def _read(path: Path, design: Design) -> tuple[dict[Task, Readings], int]:
     """The finished replicates, and the number of bytes in whole lines."""
     with path.open("rb") as file:
-        _require_header(path, file.readline(_LONGEST_LINE), design)
+        differences, by_name = _differences(path, file.readline(_LONGEST_LINE), design)
+        other = ValueError(
+            f"{path} holds a study with other settings: {'; '.join(differences.values())}. "
+            "Restore them to resume it, or use another file."
+        )
+        if differences and not (by_name and differences.keys() <= {"p", "q"}):
+            raise other
         done: dict[Task, Readings] = {}
         length = file.tell()
         for number, line in enumerate(file, start=2):
@@ -93,6 +108,8 @@ def _read(path: Path, design: Design) -> tuple[dict[Task, Readings], int]:
                 ) from None
             done.setdefault(task, {}).update(readings)
             length += len(line)
+    if differences and not _only_renamed(design, set(differences), done):
+        raise other
     return done, length
 
 

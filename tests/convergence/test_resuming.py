@@ -15,6 +15,7 @@ import pytest
 from distributed import LocalCluster
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from scipy import stats
 
 import divcheck as dc
 from divcheck.convergence import running
@@ -315,3 +316,20 @@ def test_an_envelopes_store_of_version_1_keeps_its_median_width(tmp_path):
     assert f"width={result.design.divergence.kernel.width}" in before
     assert Path(path).read_text().startswith(before)
     assert len(tasks_in(Path(path))) == 6
+
+
+def test_a_store_of_version_1_resumes_though_its_laws_now_print_otherwise(tmp_path):
+    path = Path(shutil.copy(Path(__file__).with_name("version-1-scipy.jsonl"), tmp_path))
+    before = path.read_text()
+
+    def resume(end, **options):
+        own = stats.rv_histogram(([95, 5], [0.0, 1, end]), density=False)()
+        return study(p=own, q=own, sizes=[50, 100], replicates=3, store=path, **options)
+
+    for other in ({"end": 9}, {"end": 2, "rng": 1}):  # The first has the same nine deciles.
+        with pytest.raises(ValueError, match="other settings"):
+            resume(**other)
+        assert path.read_text() == before
+    resume(2)
+    assert path.read_text().startswith(before)
+    assert tasks_in(path) == [(size, k) for size in (50, 100) for k in range(3)]
