@@ -43,7 +43,7 @@ LIGHT = {
     "Lognormal, σ = 2": (stats.lognorm(2), 1),
 }
 UNSEEN = {
-    "Stable(1.7), skewed": (
+    "Stable(1.7), skewed": (  # Its relatives of index 1.65 and 1.8 tuned `wary_power`.
         1.7,
         lambda r, n: stats.levy_stable.rvs(1.7, 0.5, size=n, random_state=r),
     ),
@@ -72,6 +72,7 @@ AWKWARD = {
         2,
         lambda r, n: np.where(r.random(n) < 0.05, 2 * r.standard_t(2, n), r.normal(size=n)),
     ),
+    "Stable(1.8)": (1.8, lambda r, n: stats.levy_stable.rvs(1.8, 0, size=n, random_state=r)),
     "Lomax(1.2) under three limits": (
         1.2,
         lambda r, n: np.minimum(

@@ -81,6 +81,7 @@ class Distances:
     count: float
     mass: float
     origin: float = 0.0
+    floored: bool = False  # Whether the sample starts at a floor, `origin` behind the median.
 
     @property
     def tail_share(self) -> float:

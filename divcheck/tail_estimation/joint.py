@@ -6,14 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri
 
 from divcheck.core import robust
 from divcheck.core.samples import Array
 from divcheck.tail_estimation.line import pool, sides_of
 from divcheck.tail_estimation.result import TailIndex
 from divcheck.tail_estimation.tally import TIE, Tally
-from divcheck.tail_estimation.thresholds import estimate
+from divcheck.tail_estimation.thresholds import estimate, high_among
 from divcheck.tail_estimation.tuning import TUNED
 
 MOST_COLUMNS = 12  # Of a wider table only the few that look heaviest are fitted alone.
@@ -113,13 +112,9 @@ def _spread_ties(signed: Array) -> Array:
 
 def _least(parts: list[TailIndex], rivals: int) -> TailIndex:
     """The least index, with an upper bound that allows for its being picked among `rivals`."""
-    miss = 1 - TUNED.levels[-1]
-    stretch = float(ndtri(miss / rivals) / ndtri(miss))
-    highs = [
-        part.index * (part.high / part.index) ** stretch for part in parts if part.high < math.inf
-    ]
+    high = min(high_among(part, rivals) for part in parts)
     heaviest = min(parts, key=lambda part: (part.index, part.low))
-    return replace(heaviest, low=min(p.low for p in parts), high=min(highs, default=math.inf))
+    return replace(heaviest, low=min(p.low for p in parts), high=high)
 
 
 def _no_lighter(joint: TailIndex, parts: list[TailIndex], rivals: int, d: int) -> TailIndex:

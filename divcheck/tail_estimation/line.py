@@ -8,7 +8,7 @@ import numpy as np
 from divcheck.tail_estimation.counts import Distances, tail_share
 from divcheck.tail_estimation.result import NO_TAIL, TailIndex
 from divcheck.tail_estimation.tally import TIE, Tally
-from divcheck.tail_estimation.thresholds import estimate, find_limits
+from divcheck.tail_estimation.thresholds import estimate, find_limits, high_among
 from divcheck.tail_estimation.tuning import TUNED
 
 _SIGNS = (-1, 1)
@@ -36,9 +36,8 @@ def on_line(tally: Tally) -> TailIndex:
     left, right = side_index(0), side_index(1)
     if pooled is not None and symmetric:
         both = estimate(pooled, [], symmetric=True, sources=2)
-        if min(left.high, right.high) >= both.index:
-            high = min(both.high, max(left.high, right.high))  # What bounds both sides, bounds it.
-            return _shared(replace(both, high=high), left, right)
+        if min(high_among(side, 2) for side in (left, right)) >= both.index:
+            return _shared(both, left, right)
     return _heavier(_dominated(left, right, *sides), _dominated(right, left, *sides[::-1]))
 
 
@@ -88,7 +87,8 @@ def _from_floor(side: Distances, tally: Tally, median: float, sign: int) -> Dist
     """Losses and sizes start at a floor, and their tails are simplest as seen from there."""
     levels = TUNED.origin_levels if sign > 0 else [1 - level for level in TUNED.origin_levels]
     behind, ahead = sign * (tally.quantiles(*levels) / 2 - median / 2)
-    return replace(side, origin=-2 * float(behind)) if 0 < -behind < ahead else side
+    floored = 0 <= -behind < ahead
+    return replace(side, origin=-2 * float(behind), floored=True) if floored else side
 
 
 def _dominated(

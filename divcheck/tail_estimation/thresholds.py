@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import ndtri
 
 from divcheck.tail_estimation.counts import Distances, Ladder
 from divcheck.tail_estimation.fitting import (
@@ -63,7 +64,11 @@ def estimate(
             fits = fits[1:]
     prior = speed_prior(wide, symmetric)
     (pilot,) = index_quantiles(fits[:1], [1], prior, [0.5])
-    low, index, high = index_quantiles(fits, votes(fits, pilot), prior, TUNED.levels)
+    shares = votes(fits, pilot)
+    low, index, high = index_quantiles(fits, shares, prior, TUNED.levels)
+    if symmetric or (sources == 1 and not distances.floored):  # Losses are covered without this.
+        wary = index_quantiles(fits, _wary_votes(fits, shares), prior, TUNED.levels)
+        low, high = min(low, wary[0]), max(high, wary[2]) if kinked else high
     # The farthest rows of a panel are one or two firms, whose own scatter looks light. So the
     # lower bound also answers to the far thresholds that they made unsuitable.
     for fit in unsuited:
@@ -72,6 +77,14 @@ def estimate(
     high = high if high <= 2 * TUNED.lightest else math.inf
     fitted = _described(TailIndex(index=index, low=low, high=high), fits[0].ladder)
     return _against_rivals(fitted, wide, fits, symmetric, sources)
+
+
+def high_among(part: TailIndex, rivals: int) -> float:
+    """The upper bound of `part`, allowing for its being picked as the least of `rivals`."""
+    if part.high == math.inf:
+        return math.inf
+    miss = 1 - TUNED.levels[-1]
+    return float(part.index * (part.high / part.index) ** (ndtri(miss / rivals) / ndtri(miss)))
 
 
 def _against_rivals(
@@ -117,6 +130,19 @@ def votes(fits: list[Fit], index: float) -> list[float]:
     part, least = TUNED.vote_rows
     affordable = min((1 + index) ** 2 * max(rows[0] / part, least), TUNED.vote_ceiling * rows[0])
     return list(np.minimum(rows / affordable, 1) ** TUNED.vote_power)
+
+
+def _wary_votes(fits: list[Fit], shares: list[float]) -> list[float]:
+    """Votes for a tail that may be only just emerging from a bulk of another kind.
+
+    Far thresholds count for more in a small sample, and where the first fit misses their points.
+    """
+    first, (scale, most) = fits[0], TUNED.wary_power
+    rows = np.array([max(fit.ladder.observed, 1e-300) for fit in fits])
+    least = (rows / rows[0]) ** min(rows[0] / scale, most)
+    misses = np.array([_deviance_beyond(first, fit) - fit.deviance for fit in fits])
+    raised = np.maximum(shares, least) * np.exp(np.maximum(misses, 0) / first.dispersion)
+    return list(np.minimum(raised, 1))
 
 
 def _described(result: TailIndex, tail: Ladder) -> TailIndex:

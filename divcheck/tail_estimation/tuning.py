@@ -48,6 +48,7 @@ class Tuning:
     vote_rows: tuple[float, float] = (30.0, 60.0)  # See `thresholds.votes`.
     vote_ceiling: float = 0.9
     vote_power: float = 3.0
+    wary_power: tuple[float, float] = (300.0, 2.0)  # min(points / a, b), for the lower bound.
 
     # The prior. Centring a skewed law on its median gives it the speed 1, and a symmetric
     # density is usually a smooth function of r^2.

@@ -192,3 +192,20 @@ def test_published_indices_lie_in_the_interval(shared, name, index):
     result = dc.tail_index(read_table(shared(f"data/clauset_{name}.csv")).points)
     assert result.low <= index <= result.high
     assert result.index == pytest.approx(index, rel=0.3)
+
+
+@pytest.mark.parametrize(
+    ("index", "draw"),
+    [
+        (1.7, lambda r: stats.levy_stable.rvs(1.7, 0.5, size=500, random_state=r)),
+        (
+            2,
+            lambda r: np.r_[2 * r.standard_t(2, 1000), r.normal(size=19_000)][
+                r.permutation(20_000)
+            ],
+        ),
+    ],
+)
+def test_a_tail_that_emerges_from_a_light_bulk_is_covered(index, draw):
+    results = [dc.tail_index(draw(np.random.default_rng(seed))) for seed in range(40)]
+    assert sum(result.low <= index <= result.high for result in results) >= 35
