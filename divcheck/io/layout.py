@@ -9,6 +9,7 @@ from itertools import pairwise, takewhile
 import numpy as np
 from numpy.typing import NDArray
 
+from divcheck.core.samples import Array
 from divcheck.core.spelling import option
 from divcheck.io.headings import find_headings
 from divcheck.io.limits import require_within
@@ -23,6 +24,7 @@ Fetch = Callable[[slice], Sequence[Row]]
 _SUMMARY = re.compile(
     r"(?i)(grand |sub)?(totals?|sum|summe|gesamt|mean|average|median|all)\b[ :]*(\(.*\))?"
 )
+_LONGEST_GROUP = 50_000  # Of rows under one subtotal.
 _CURRENCY = r"(?:[$€£¥]|[A-Z]{3})"
 _SCALE = re.compile(f"{_CURRENCY} ?1?[ ,.']?000|1?[ ,.']?000 ?{_CURRENCY}")
 _SLIP = re.compile(r"[<>~]? ?[-+]?[0-9.,]*[0-9][.,][0-9.,]+\S?|[<>~] ?[0-9]+")
@@ -73,14 +75,16 @@ def _numbers_as_names(rows: Sequence[Row], kinds: Sequence[str]) -> str:
     if not at or not all(first[i].isdecimal() and len(first[i]) < 6 for i in at):
         return "no"
     labels = [int(first[i]) for i in at]
-    years = len(at) > 1 and 1900 <= labels[0] <= 2100
-    if labels != list(range(labels[0], labels[0] + len(at))) or not (years or labels[0] == 0):
+    years = len(set(labels)) == len(at) > 1 and 1900 <= min(labels) <= max(labels) <= 2100
+    if not (years or labels == list(range(len(at)))):
         return "no"
     if not years and at[0] and not any(first[: at[0]]) and len(at) + at[0] == len(first):
         return "yes"  # Above an index without a name.
     whole = np.mean([row[i].lstrip("-").isdecimal() for row in rest for i in at] or 1)
     seen = np.array([sum(row[i] == first[i] for row in rest) for i in at])
     chance = np.prod((seen + 0.5) / (len(rest) + 1))  # That a row of data would read so.
+    if years and whole > 0.02 and np.ptp(labels) >= len(at):
+        return "no"  # Such as the years of a birth and a death.
     if (len(rest) >= 5 and whole <= 0.02) or (chance < 1e-3 and first not in rest):
         return "yes" if len(at) > 1 and not years else "ask"
     rising = all(a[at[0]].zfill(20) <= b[at[0]].zfill(20) for a, b in pairwise(rest))
@@ -226,20 +230,49 @@ def find_layout(
     return Layout(len(rows.kinds), headings, top is not None, start, footer, tuple(notes))
 
 
-def _doubt_total(column: Column, footer: int) -> Column:
-    """An unlabelled total would pass for the largest observation."""
-    values = column.values
-    if values is None or column.doubt or np.count_nonzero(values) < 10:
+def _sums(values: Array, before: float = 0.0) -> Numbers:
+    """The rows that equal `before` plus all the rows that come before them."""
+    gaps = np.abs(before + np.cumsum(values) - 2 * values)
+    return np.flatnonzero(gaps < 1e-9 * np.abs(values))
+
+
+def _first_total(values: Array) -> int | None:
+    """A total among the last rows, or the first of subtotals that are too many for chance."""
+    near = max(len(values) - 4, 0)
+    found = list(near + _sums(values[near:], values[:near].sum())[:1])
+    if not found:
+        start = 0
+        while len(found) < 8:
+            group = values[start : start + _LONGEST_GROUP]
+            ends = (at for at in _sums(group) if np.count_nonzero(group[:at]) > 1)
+            if (end := next(ends, None)) is None:
+                break
+            found.append(start + end)
+            start += end + 1
+    enough = len(found) == 8 or (found and found[-1] >= near and np.count_nonzero(values) >= 10)
+    return int(found[0]) if enough else None
+
+
+def _doubt_total(column: Column, footer: int, settled: bool) -> Column:
+    """A total would pass for the largest observation. The user may have `settled` the end."""
+    if column.values is None or column.doubt or (settled and not footer):
         return column
-    with np.errstate(all="ignore"):
-        is_sum = abs(values[:-1].sum() - values[-1]) < 1e-9 * abs(values[-1])
-    by_chance = values.min() < 0 and (values == np.round(values)).all()
-    if not is_sum or by_chance:
-        return column
-    advice = f"give {option('skip_footer', footer + 1)}, or {option('skip_footer', footer)}"
-    return replace(
-        column, doubt=(len(values) - 1, f"is the sum of the rows above; {advice} if it is data")
-    )
+    values = np.where(np.isnan(column.values), 0, column.values)
+    for side, order in (("above", 1), ("below", -1)):
+        at = _first_total(values[::order])
+        if not at or (values.min() < 0 and not (values % 1).any()):  # Those add up by chance.
+            continue
+        row = at if order > 0 else len(values) - 1 - at
+        advice = f"remove the totals, or give {option('skip_footer', 0)}"
+        if (left := len(values) - row) <= 4:
+            if settled:
+                continue
+            advice = f"give {option('skip_footer', footer + left)}, or "
+            advice += option("skip_footer", footer)
+        return replace(
+            column, doubt=(row, f"is the sum of the rows {side}; {advice} if it is data")
+        )
+    return column
 
 
 def to_sheet(
@@ -256,7 +289,8 @@ def to_sheet(
     columns = parse_columns(names, cells, options.decimal, usual)
     while len(columns) > 1 and columns[0].kind == "empty" and not columns[0].name:
         columns.pop(0)  # A margin left of the table.
-    if options.skip_footer is None:
-        columns = [_doubt_total(column, layout.footer) for column in columns]
+    with np.errstate(all="ignore"):
+        settled = options.skip_footer is not None
+        columns = [_doubt_total(column, layout.footer, settled) for column in columns]
     headings = [row[-len(columns) :] for row in layout.headings]
     return Sheet(source, columns, layout.named, numbers, unit, layout.notes, headings=headings)

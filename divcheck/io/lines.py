@@ -68,9 +68,8 @@ def read_lines(content: bytes, source: str, options: ReadOptions) -> Lines:
 def _decode(content: bytes, source: str, encoding: str | None) -> bytes:
     """The text in UTF-8, with plain newlines and one at the end."""
     try:
-        if encoding or not content.isascii():  # ASCII is UTF-8 already, and copies are slow.
-            text = content.decode(encoding) if encoding else str(_detect(content) or "\0")
-            content = text.lstrip("\ufeff").encode()
+        text = content.decode(encoding) if encoding else _detect(content)
+        content = b"\0" if text is None else str(text).lstrip("\ufeff").encode()
     except (LookupError, UnicodeError) as error:
         raise ValueError(
             f"{source} cannot be read with {option('encoding', encoding)}: {error}."

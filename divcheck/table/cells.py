@@ -20,7 +20,7 @@ from divcheck.table.sheet import Column
 
 # These patterns serve both Python's re and pyarrow's RE2.
 _GAP = " \u00a0\u202f\u2009'’"
-_UNIT = "(?:[$€£¥₹%]|US[$]|R[$]|USD|EUR|GBP|CHF|JPY|DKK|SEK|NOK|kr[.]?)"
+_UNIT = "(?:[A-Z]{0,2}[$]|[€£¥₠-⃀%]|USD|EUR|GBP|CHF|JPY|DKK|SEK|NOK|kr[.]?)"
 _EXPONENT = "(?:[eEdD][-+−]?[0-9]+)?"
 _PLAIN = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 MISSING = (
@@ -43,11 +43,12 @@ def _number(decimal: str) -> str:
 NUMBER = f"(?:{_number('.')}|{_number(',')})"
 # A number with a slip or a unit in it: "1.2.3", "<5", "12 kg".
 _DAMAGED = r"[<>~≤≥=]* ?[-+−]?[.,]?[0-9][0-9.,]*(?: ?[^0-9 ]{1,4})?"
-# An amount such as 13.74K, $2bn or 1.5 kg; not a label such as 12A or 3rd.
-_SUFFIX = r"[a-zA-Zµ°][a-zA-Z/²³]{0,7}[.]?"
+# An amount such as 13.74K, 1.5 kg, CAD 2.50 or tensor(0.5); not a label such as 12A or E11.9.
+_SUFFIX = r"[\pL°][\pL/²³]{0,7}[.]?"
 _SUFFIXED = (
     f"{_UNIT}?[-+−]?{_UNIT}? ?(?:[0-9][0-9.,]* ?(?i:k|m|b|t|mm|mn|bn|tn|mio|mrd|[kmgt]i?b|thousand"
-    f"|[mb]illion)[.]?|[0-9]*[.,][0-9]+ ?{_SUFFIX}|[0-9]+ [a-z]{{1,2}})(?: ?{_UNIT})?"
+    f"|[mb]illion)[.]?|[0-9., ]*[.,][0-9]+ ?{_SUFFIX}|[0-9]+ [a-z]{{1,2}})(?: ?{_UNIT})?"
+    f"|(?:[A-Z]{{3}} |[a-z0-9.]*[(\\[]+)-?[0-9][0-9,]*[.,][0-9]+{_EXPONENT}[)\\]]*"
 )
 _is_number = re.compile(NUMBER).fullmatch
 
@@ -180,14 +181,23 @@ def _suffix_doubt(cells: Strings, values: Array) -> tuple[int, str] | None:
     bad = np.flatnonzero(np.isnan(values))
     if not len(rows := bad[matches(take(cells, bad), _SUFFIXED)]):
         return None
-    found = pc.extract_regex(take(cells, rows), f"[0-9.,] ?(?P<suffix>{_SUFFIX})")
+    found = pc.extract_regex(take(cells, rows), f"[0-9] ?(?P<suffix>{_SUFFIX})[^0-9]*$")
     suffixes = ", ".join(pc.struct_field(found, "suffix").drop_null().unique().to_pylist()[:8])
     advice = f"write the numbers out in full, or choose other {option('columns')}"
-    return int(rows[0]), f"has a suffix (the column has {suffixes}); {advice}"
+    what = f"a suffix (the column has {suffixes})" if suffixes else "text around its number"
+    return int(rows[0]), f"has {what}; {advice}"
+
+
+def _may_be_grouped(cells: Strings) -> bool:
+    """900 beside 1.324, but never 1.32: no program writes decimals so."""
+    whole = matches(cells, "-?[0-9]{1,3}")
+    return len(take(cells, whole).unique()) > 5 and not _marks_shown(cells)[0]
 
 
 def _number_column(name: str, cells: Strings, decimal: str | None, usual: str | None) -> Column:
     """`decimal` is the mark where these cells do not show it; `usual` if they have only points."""
+    if decimal is None and _may_be_grouped(_spread(cells)):
+        usual = None
     if (decimal or usual) == ".":
         with suppress(pa.ArrowInvalid):
             return Column(name, "number", to_numpy(pc.cast(cells, pa.float64())))

@@ -10,7 +10,7 @@ from divcheck.table.sheet import Column, Sheet
 
 # What pandas, R and Arrow call the row labels that they wrote without a name.
 _ROW_LABEL = re.compile(r"|unnamed: ?\d+(\.\d+)*|\.\.\.\d|__index_level_\d+__|level_\d")
-_COUNTER = re.compile(r"(.*[ _])?id|index|idx|row|row\.?names|obs|no\.?|nr\.?|#")
+_COUNTER = re.compile(r"(.*[ _])?(id|n[or]\.?)|index|idx|row|row\.?names|obs|#")
 _DATE_NAME = re.compile(r"(.*[ _])?(date|datum|datetime|timestamp)")
 
 
@@ -27,10 +27,11 @@ def with_roles(sheet: Sheet) -> Sheet:
             # Above the row numbers of a header with several levels, pandas names the levels.
             unlabelled |= levels and not columns and np.array_equal(values, np.arange(len(values)))
             from_r = leading and re.fullmatch(r"X(\.\d)?", column.name) and "y" not in keys
+            counter = _COUNTER.fullmatch(key) or re.search("[a-z]I[dD]$", column.name)
             if _DATE_NAME.fullmatch(key) and (np.abs(values) < 1e19).all():
                 column = replace(column, kind="date", dates=_numeric_dates(values))
             elif (unlabelled and leading) or (
-                (unlabelled or _COUNTER.fullmatch(key) or (from_r and _in_r_order(values, columns)))
+                (unlabelled or counter or (from_r and _in_r_order(values, columns)))
                 and (values == np.round(values)).all()
                 and len(np.unique(values)) == len(values)
             ):

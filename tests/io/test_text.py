@@ -271,3 +271,63 @@ def test_a_row_keeps_its_line_and_a_file_its_hash(read):
 def test_standard_input(monkeypatch):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(CLEAN.encode("utf-16"))))
     assert read_table("-").points.tolist() == POINTS
+
+
+def grouped(groups, leading=False):
+    lines = []
+    for group in groups:
+        rows, total = [f"claim,{x:.2f}" for x in group], [f"Zwischensumme,{group.sum():.2f}"]
+        lines += total + rows if leading else rows + total
+    return "kind,loss\n" + "\n".join(lines) + "\n"
+
+
+@pytest.mark.parametrize("count", [1, 2, 30])
+@pytest.mark.parametrize("leading", [False, True])
+def test_subtotals_are_not_taken_for_the_largest_losses(read, count, leading):
+    groups = np.random.default_rng(0).lognormal(5, 1, (count, 12)).round(2)
+    with pytest.raises(ValueError, match=f"sum of the rows {'below' if leading else 'above'}"):
+        read(grouped(groups, leading))
+    assert len(read(grouped(groups, leading), skip_footer=0).points) == 13 * count
+
+
+def test_skipping_a_grand_total_does_not_let_subtotals_in(read):
+    groups = np.random.default_rng(0).lognormal(5, 1, (3, 12)).round(2)
+    with pytest.raises(ValueError, match=r"line 14: .*remove the totals"):
+        read(grouped(groups) + f"Total,{groups.sum():.2f}\n", skip_footer=1)
+
+
+def test_small_counts_are_not_taken_for_subtotals(read):
+    counts = np.random.default_rng(0).geometric(0.4, (60, 500)) - 1
+    text = "\n".join(",".join(map(str, row)) for row in counts)
+    assert (read(text, header=False).points == counts).all()
+
+
+def test_thousands_points_beside_bare_hundreds_are_not_read_as_decimals(read):
+    amounts = [900, 1324, 75, 12500, 310, 48, 2001, 660, 5]
+    text = "loss\n" + "".join(f"{x:,}\n".replace(",", ".") for x in amounts)
+    with pytest.raises(ValueError, match=r"line 3: '1.324' .*--decimal ,"):
+        read(text)
+    assert read(text, decimal=",").points.ravel().tolist() == amounts
+    assert read(text + "2.5\n").points[1, 0] == 1.324
+
+
+@pytest.mark.parametrize("form", ["CAD {}", "{} zł", "np.float64({})", "tensor({})", "[{}]"])
+def test_amounts_with_text_around_them_are_not_left_out(read, form):
+    with pytest.raises(ValueError, match=r"line 2: .* in 'loss' has "):
+        read("loss,b\n" + "".join(f"{form.format(k + 0.25)},{k * k}\n" for k in range(6)))
+
+
+@pytest.mark.parametrize("sign", ["A$", "HK$", "₩", "₽"])
+def test_any_currency_sign_is_read(read, sign):
+    assert read(f"a,b\n{sign}1.5,2\n{sign}3,4\n").points.tolist() == [[1.5, 2], [3, 4]]
+
+
+@pytest.mark.parametrize("name", ["ClaimID", "policyId", "Claim No."])
+def test_identifiers_are_no_data(read, name):
+    assert read(f"{name},PAID\n1007,3\n1003,8\n1011,5\n").columns == ("PAID",)
+
+
+def test_years_need_not_be_consecutive_to_be_names(read):
+    with pytest.raises(ValueError, match="could be a header or data"):
+        read("2020,2025\n" + "1.5,2.25\n" * 6)
+    assert len(read("1901\t1987\n" + "1920\t1999\n1933\t2001\n" * 20).points) == 41
