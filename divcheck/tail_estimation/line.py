@@ -37,7 +37,8 @@ def on_line(tally: Tally) -> TailIndex:
     if pooled is not None and symmetric:
         both = estimate(pooled, [], symmetric=True, sources=2)
         if min(high_among(side, 2) for side in (left, right)) >= both.index:
-            return _shared(both, left, right)
+            high = min(both.high, max(left.high, right.high))  # What bounds both sides, bounds it.
+            return _shared(replace(both, high=high), left, right)
     return _heavier(_dominated(left, right, *sides), _dominated(right, left, *sides[::-1]))
 
 
