@@ -2,6 +2,7 @@
 
 python benchmarks/integrate.py [--pairs 200] [--checks 20] [--seed 0]
 python benchmarks/integrate.py --monte-carlo [--seeds 20]
+python benchmarks/integrate.py --gaussians
 """
 
 import argparse
@@ -10,6 +11,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from scipy import stats
 
 import divcheck as dc
 
@@ -153,6 +155,27 @@ def _monte_carlo(seeds):
         print(f"| {name} | {figures} |", flush=True)
 
 
+def _gaussians():
+    """The width of the interval for correlated pairs in five dimensions, in three units."""
+    steps, first = np.abs(np.subtract.outer(range(5), range(5))), np.eye(5)[0]
+    pairs = {  # The covariances of P and Q, and the mean of P.
+        "independent, chain 0.9": (np.eye(5), 0.9**steps, 0),
+        "chain 0.9, independent": (0.9**steps, np.eye(5), 0),
+        "chains 0.5 and 0.3": (0.5**steps, 0.3**steps, 0),
+        "chains 0.99 and -0.99": (0.99**steps, (-0.99) ** steps, 0),
+        "shifted, chain 0.999": (np.eye(5), 0.999**steps, 0.5),
+        "shifted chain 0.9, all 0.9": (0.9**steps, 0.9 ** (steps > 0), 5 * first),
+        "shifted chain 0.9, all 0.5": (0.9**steps, 0.5 ** (steps > 0), 0.3),
+    }
+    print("| P, Q | Spread | Interval | Ends apart by |\n|---|---|---|---|")
+    for name, spread in [*((name, 1) for name in pairs), *((list(pairs)[-1], k) for k in (3, 10))]:
+        a, b, mean = pairs[name]
+        p = stats.multivariate_normal(spread * (mean + np.zeros(5)), spread**2 * a)
+        q = stats.multivariate_normal(np.zeros(5), spread**2 * b)
+        r = dc.integrate(dc.W1Proximal(), p, q, rng=0, progress=False)
+        print(f"| {name} | {spread} | {r.lower:.4g} to {r.upper:.4g} | {r.gap / r.lower:.0%} |")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pairs", type=int, default=200, help="pairs in each family")
@@ -160,7 +183,11 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--monte-carlo", action="store_true", help="test simulation instead")
     parser.add_argument("--seeds", type=int, default=20, help="simulations of each pair")
+    parser.add_argument("--gaussians", action="store_true", help="correlated pairs in 5-D instead")
     options = parser.parse_args()
+    if options.gaussians:
+        _gaussians()
+        return
     if options.monte_carlo:
         _monte_carlo(options.seeds)
         return

@@ -32,16 +32,6 @@ def _describe(law: str | None, tail: str | None, beta: str | None, position: int
     return tail if law is None else parse_law(law)
 
 
-def _draw(path: str, divergence: Any, p: Any, q: Any, given: dict[str, Any]) -> None:
-    from matplotlib.figure import Figure
-
-    from divcheck.plots import phase, style
-
-    figure = Figure(figsize=(11, 5), layout="constrained")
-    phase.plot_phases(divergence, p, q, figure=figure, **given)
-    style.save(figure, path)
-
-
 def _wrapped(text: str) -> str:
     lines = (textwrap.fill(line, 100, subsequent_indent=" " * 4) for line in text.splitlines())
     return "\n".join(lines)
@@ -127,5 +117,7 @@ def command(
         )
     result = overview(divergence, first, second, **given, **options)
     if plot:
-        _draw(plot, divergence, first, second, given)
+        from divcheck.plots import phase, style
+
+        style.save(phase.plot_phases(divergence, first, second, **given), plot)
     _show(result, as_json)

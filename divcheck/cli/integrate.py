@@ -15,16 +15,6 @@ def _unregularised(divergence: Any, part: str) -> Any:
     return divergence.parts[part != "alpha"]
 
 
-def _draw(path: str, curve: Any, limit: float) -> None:
-    from matplotlib.figure import Figure
-
-    from divcheck.plots import growth, style
-
-    figure = Figure(figsize=(6, 4), layout="constrained")
-    growth.plot_growth(curve, limit=limit, ax=figure.subplots())
-    style.save(figure, path)
-
-
 def _show(result: Any, curve: Any, as_json: bool) -> None:
     if as_json:
         echo_json(result.to_dict() | ({"growth": curve.to_dict()} if curve else {}))
@@ -81,6 +71,9 @@ def command(
     divergence = _unregularised(divergence, plain) if plain else divergence
     curve = growth_curve(divergence, *laws) if growth or plot else None
     result = integrate(divergence, *laws, rtol, rng=seed, samples=samples)
-    if plot:
-        _draw(plot, curve, result.value)
+    if plot and curve:
+        from divcheck.plots import growth as plots
+        from divcheck.plots.style import save
+
+        save(plots.growth_figure(curve, limit=result.value), plot)
     _show(result, curve, as_json)

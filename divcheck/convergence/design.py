@@ -11,6 +11,7 @@ from divcheck.convergence.estimators import Estimator, Estimators, Reading, as_e
 from divcheck.convergence.sources import LawOrRows, Rows
 from divcheck.core.arguments import real, whole
 from divcheck.divergences import Divergence
+from divcheck.laws import Law
 
 VARIED = ("both", "m", "n")
 SHRINK = 4  # A change is measured from the first quarter of a sample to all of it.
@@ -71,10 +72,7 @@ class Design:
     def first_draws(self) -> list[float]:
         """A few numbers that tell a sampler from another of its name; none if it ignores `rng`."""
         laws = [source for source in self.sources if not isinstance(source, Rows)]
-        once, again = (
-            [float(x) for law in laws for x in law.sample(64, np.random.default_rng(0)).sum(axis=1)]
-            for _ in range(2)
-        )
+        once, again = ([float(x) for law in laws for x in _fingerprint(law)] for _ in range(2))
         return once if once == again and np.isfinite(once).all() else []
 
     def run(self, task: Task, names: Iterable[str]) -> Readings:
@@ -95,6 +93,15 @@ class Design:
                 reading = reading._replace(quarter=(lower + upper) / 2)
             readings[name] = reading
         return readings
+
+
+def _fingerprint(law: Law) -> list[float]:
+    """The first points, and summaries of many more: a cap or a rare part shows only far out."""
+    first = law.sample(64, np.random.default_rng(0)).sum(axis=1)
+    sizes = np.abs(
+        np.arcsinh(law.sample(min(20_000, 10**6 // law.d + 1), np.random.default_rng(1)))
+    )
+    return [*first, sizes.mean(), np.square(sizes).mean(), sizes.max()]
 
 
 def _available(p: LawOrRows, q: LawOrRows) -> tuple[int, int]:

@@ -10,6 +10,7 @@ from scipy.special import stdtrit
 
 from divcheck.convergence.yardstick import Bound
 from divcheck.core.samples import Array
+from divcheck.core.strict_json import strict
 
 CONSISTENT, SLOWER, NOISY = (
     "consistent with the bound",
@@ -33,7 +34,7 @@ class SampleSize(NamedTuple):
     extrapolated: bool
 
     def to_dict(self) -> dict[str, Any]:
-        return {key: None if x == math.inf else x for key, x in self._asdict().items()}
+        return dict(strict(self._asdict()))
 
     def __str__(self) -> str:
         size, low, high = (_rounded(x) for x in self[1:4])

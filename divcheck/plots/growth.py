@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from divcheck.plots import style
 from divcheck.population.growth import GrowthCurve
@@ -38,3 +39,10 @@ def plot_growth(curve: GrowthCurve, *, limit: float | None = None, ax: Axes | No
     ax.set(xlabel="clipping radius $R$", ylabel="$D_R$", title=style.literal(curve.divergence))
     ax.legend(frameon=False)
     return ax
+
+
+def growth_figure(curve: GrowthCurve, *, limit: float | None = None) -> Figure:
+    """A figure of its own for the `curve` and its `limit`, as `plot_growth` draws them."""
+    figure = Figure(figsize=(6, 4), layout="constrained")
+    plot_growth(curve, limit=limit, ax=figure.subplots())
+    return figure

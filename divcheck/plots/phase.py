@@ -233,12 +233,18 @@ def plot_alpha(
 
 
 def plot_phases(
-    divergence: Divergence, p: Any = None, q: Any = None, *, figure: Figure, **given: Any
+    divergence: Divergence,
+    p: Any = None,
+    q: Any = None,
+    *,
+    figure: Figure | None = None,
+    **given: Any,
 ) -> Figure:
-    """Draw, side by side, whichever of the two diagrams apply, on `figure`.
+    """Draw, side by side, whichever of the two diagrams apply, on `figure` or a new one.
 
     `divergence`, `p`, `q` and `given` are as in `plot_phase`.
     """
+    figure = figure or Figure(figsize=(11, 5), layout="constrained")
     plots = [] if divergence.entropy_order is None else [plot_alpha]
     if not plots or _has_exponents(_numeric(divergence, p, q, given)):
         plots.insert(0, plot_phase)

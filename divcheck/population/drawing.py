@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.special import softmax
@@ -172,8 +172,9 @@ def many(law: Law, rng: np.random.Generator, stretch: float = 1.0) -> Weighted:
 def weighed_radius(divergence: Divergence, p: Law, q: Law, planned: Plan) -> float:
     """Near KL, far mass may do best to stay where Q's weight underflows. This is how far from
     Q's centre that starts, or infinity if it does not."""
-    if not isinstance(divergence, Proximal) or abs(float(divergence.alpha) - 1) > 0.05:
+    if not divergence.parts or abs(float(divergence.entropy_order or 0) - 1) > 0.05:
         return math.inf
+    divergence = cast(Proximal, divergence)
     x = weighted(p, 4096, np.random.default_rng(0), planned.stretches[0])[0]
     logs, radii = log_shares(p, q, x)[1], distances(x, np.median(q.sample(1000, rng=0), axis=0))
     lost = (logs < 0.8 * math.log(LEAST_MASS)) & (logs > -np.inf)

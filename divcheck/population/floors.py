@@ -2,6 +2,7 @@
 
 import math
 from itertools import combinations
+from typing import cast
 
 import numpy as np
 
@@ -79,6 +80,6 @@ def floor(divergence: Divergence, p: Law, q: Law, rng: np.random.Generator) -> f
 
     One test function is chosen on draws from `rng`, and its means are measured on fresh ones.
     """
-    if isinstance(divergence, MMDMoreau):
-        return _by_bumps(divergence, p, q, rng)
-    return _by_ramp(divergence, p, q, rng)
+    if divergence.cost_power:
+        return _by_ramp(divergence, p, q, rng)
+    return _by_bumps(cast(MMDMoreau, divergence), p, q, rng)

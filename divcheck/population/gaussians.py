@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from divcheck.core.samples import Array
-from divcheck.divergences import AlphaDivergence, Divergence, W2Proximal, Wasserstein
+from divcheck.divergences import Divergence, Proximal
 from divcheck.laws import Affine, Law, Normal, Product, StudentT
 from divcheck.population.trust import LARGEST
 from divcheck.solvers.quadrature.rules import Bounds
@@ -104,10 +104,11 @@ def closed_form(divergence: Divergence, p: Law, q: Law) -> Bounds | None:
     """The value of `divergence`, if `p` and `q` are Gaussian and it has a formula."""
     if not (given := gaussians(p, q)):
         return None
-    if divergence == Wasserstein(2):
+    alpha, power = divergence.entropy_order, divergence.cost_power
+    if (alpha, power) == (None, 2):
         return Bounds(*map(math.sqrt, _squared_distance(*given)))
-    if isinstance(divergence, W2Proximal) and divergence.alpha == 1 and q.has_density:
-        return _kl_proximal(divergence.c, *given)
-    if isinstance(divergence, AlphaDivergence) and p.has_density and q.has_density:
-        return alpha_divergence(float(divergence.alpha), *given)
+    if (alpha, power) == (1, 2) and q.has_density:
+        return _kl_proximal(cast(Proximal, divergence).c, *given)
+    if alpha and not power and p.has_density and q.has_density:
+        return alpha_divergence(float(alpha), *given)
     return None

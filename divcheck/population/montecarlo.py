@@ -15,10 +15,6 @@ from divcheck.core.samples import Array
 from divcheck.divergences import (
     AlphaDivergence,
     Divergence,
-    MMDMoreau,
-    W1Proximal,
-    W2Proximal,
-    Wasserstein,
 )
 from divcheck.estimation.clipping import clip, project
 from divcheck.estimation.estimate import bracket
@@ -44,13 +40,13 @@ from divcheck.symbolic.finiteness import finiteness
 from divcheck.symbolic.theorems import FINITE
 
 _MIN_SAMPLES = 64
-# The default and the largest number of points from each law.
-_SIZES: dict[type, tuple[int, int]] = {
-    W1Proximal: (2048, 1_000_000),
-    W2Proximal: (2048, 1_000_000),
-    MMDMoreau: (1024, 50_000),
-    AlphaDivergence: (200_000, 10_000_000),
-    Wasserstein: (1024, 4096),
+# The default and the largest number of points from each law, by whether mass is moved, and whether
+# it is reweighted by a D_alpha.
+_SIZES = {
+    (True, True): (2048, 1_000_000),
+    (True, False): (1024, 4096),
+    (False, True): (200_000, 10_000_000),
+    (False, False): (1024, 50_000),
 }
 _LADDER = ((16, 32), (4, 16), (1, 8))  # The sample size is divided by the first; replicates.
 _MOST_ON_LINE, _MOST_PROJECTED = 16_384, 2000
@@ -82,7 +78,7 @@ class Simulated(NamedTuple):
 
 def sample_size(divergence: Divergence, samples: int | None) -> int:
     """The number of points to draw from each law: as given, if within limits, or the default."""
-    default, most = _SIZES[type(divergence)]
+    default, most = _SIZES[bool(divergence.cost_power), bool(divergence.entropy_order)]
     if samples is None:
         return default
     if whole(samples, "samples", least=_MIN_SAMPLES) > most:
@@ -120,11 +116,16 @@ def by_density(
     return result if planned.has_variance else result.with_upper(math.inf)
 
 
+def _plain_power(divergence: Divergence) -> int:
+    """The p of a plain W_p, and otherwise 0."""
+    return 0 if divergence.parts else divergence.cost_power or 0
+
+
 def _sample_value(divergence: Divergence, drawn: Drawn) -> float:
     """The divergence between two samples; for W_p, its p-th power."""
     x, y, v, w = drawn
-    if isinstance(divergence, Wasserstein):
-        return transport(x, y, v, w, divergence.p).cost
+    if power := _plain_power(divergence):
+        return transport(x, y, v, w, power).cost
     return float(np.mean(bracket(divergence, x, y, x_weights=v, y_weights=w, rtol=1e-3)))
 
 
@@ -180,9 +181,9 @@ def _ball(drawn: Drawn, mass: float, most: float = math.inf) -> Fold:
     return partial(project, centre=centre, radius=min(radius, most))
 
 
-def _with_excess(divergence: Wasserstein, ball: Fold, drawn: Drawn) -> float:
+def _with_excess(divergence: Divergence, ball: Fold, drawn: Drawn) -> float:
     """A bound on W_p^p by way of the ball, as the exact solver cannot weigh masses far beyond."""
-    near, power = drawn.folded(ball), divergence.p
+    near, power = drawn.folded(ball), _plain_power(divergence)
     legs = [
         _sample_value(divergence, near),
         drawn.x_weights @ distances(drawn.x, near.x) ** power,
@@ -227,7 +228,7 @@ def by_samples(
     far, mass = max(planned.stretches) > 1, 0.0 if planned.has_variance else _RARE
     # The bias of the far points falls too slowly to be extrapolated, but for W1 proximals.
     regular = reach == math.inf and not (far and divergence.cost_power == 2)
-    if far and isinstance(divergence, Wasserstein):
+    if far and _plain_power(divergence):
         regular, mass = False, max(mass, _LIGHTEST)
         measure = partial(_with_excess, divergence, _ball(pilot, _LIGHTEST))
     runs, d = _replicates(measure, draw, n, progress), pilot.x.shape[1]
@@ -248,7 +249,7 @@ def by_samples(
         inner, upper = partial(_upper_end, divergence, unfolded, n), math.inf
         if finiteness(divergence, p, q).status == FINITE:
             upper = ceiling(divergence, p, q, rng, inner, max(_RARE, 8 / n))
-    if divergence == Wasserstein(2):
+    if _plain_power(divergence) == 2:
         error = math.sqrt(value + error) - math.sqrt(value)
         value, lower, upper, raw = map(math.sqrt, (value, lower, upper, raw))
     note = f"{n:,} points from each law gave {raw:.3g}, which is biased upwards. {route}"

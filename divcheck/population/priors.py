@@ -32,7 +32,7 @@ class Objective:
     @property
     def name(self) -> str:
         order = self.divergence.entropy_order
-        if isinstance(self.divergence, MMDMoreau):
+        if not self.divergence.cost_power:
             return "MMD envelope"
         return f"W{self.divergence.cost_power}" + (f" proximal, α = {order}" if order else "")
 

@@ -1,16 +1,14 @@
 """Population values by quadrature, for the pairs of laws that come down to the line."""
 
 import math
+from typing import cast
 
 import numpy as np
 
 from divcheck.divergences import (
-    AlphaDivergence,
     Divergence,
     MMDMoreau,
     Proximal,
-    W2Proximal,
-    Wasserstein,
 )
 from divcheck.laws import IsotropicLaw, Law, LineLaw, Normal, PointMass, Product
 from divcheck.laws.base import listed
@@ -51,20 +49,20 @@ def line_bounds(divergence: Divergence, p: LineLaw, q: LineLaw, rtol: float) -> 
     if p == q:
         return Bounds(0.0, 0.0)
     check_computable(divergence, p, q)
+    alpha, power = divergence.entropy_order, divergence.cost_power or 1
     with np.errstate(all="ignore"):  # The formulas reach 0 and infinity on purpose.
-        if isinstance(divergence, AlphaDivergence):
-            return plain.alpha_divergence(float(divergence.alpha), p, q, rtol)
-        if isinstance(divergence, Wasserstein):
-            lower, upper = plain.transport_cost(divergence.p, p, q, rtol)
-            return Bounds(lower ** (1 / divergence.p), upper ** (1 / divergence.p))
-        assert isinstance(divergence, Proximal)
+        if alpha is None:
+            lower, upper = plain.transport_cost(power, p, q, rtol)
+            return Bounds(lower ** (1 / power), upper ** (1 / power))
+        if not divergence.parts:
+            return plain.alpha_divergence(float(alpha), p, q, rtol)
+        divergence = cast(Proximal, divergence)
         kinds = [isinstance(law, PointMass) for law in (p, q) if not law.has_density]
         if kinds and all(kinds):
             return atoms.bracket(divergence, p, q, rtol)
         first, second, width = smeared(p, q)
         bounds = proximal.bracket(divergence, Pair(first, second), rtol * (0.8 if width else 1))
     # Moving both laws by `width` moves the p-th root of the value by this (theory/algebra.md).
-    power = divergence.p
     slack = 2 * width * divergence.c ** (1 / power)
     lower, upper = (end ** (1 / power) for end in bounds)
     return Bounds(max(lower - slack, 0) ** power, (upper + slack) ** power) if width else bounds
@@ -72,10 +70,10 @@ def line_bounds(divergence: Divergence, p: LineLaw, q: LineLaw, rtol: float) -> 
 
 def _joined(divergence: Divergence, parts: list[float]) -> float:
     """The value for independent coordinates, from those of the coordinates."""
-    if isinstance(divergence, Wasserstein):
+    if (alpha := divergence.entropy_order) is None:
         return math.hypot(*parts)
-    if isinstance(divergence, AlphaDivergence) and divergence.alpha != 1:
-        factor = float(divergence.alpha * (divergence.alpha - 1))  # E_Q t^alpha multiplies.
+    if alpha != 1:
+        factor = float(alpha * (alpha - 1))  # E_Q t^alpha multiplies.
         with np.errstate(divide="ignore", over="ignore"):
             logs = np.log1p(np.maximum(factor * np.array(parts), -1))
             return float(np.expm1(logs.sum()) / factor)
@@ -84,7 +82,9 @@ def _joined(divergence: Divergence, parts: list[float]) -> float:
 
 def by_quadrature(divergence: Divergence, p: Law, q: Law, rtol: float) -> tuple[Bounds, str] | None:
     """Bounds and the way to them, if the problem comes down to the line."""
-    if isinstance(divergence, MMDMoreau):
+    alpha, power = divergence.entropy_order, divergence.cost_power
+    if alpha is None and power is None:
+        divergence = cast(MMDMoreau, divergence)
         pair = line_pair(p, q) or radii(p, q)
         way = f"On shared nodes, whose error is estimated; the kernel is {divergence.kernel!r}."
         if not pair:
@@ -94,11 +94,7 @@ def by_quadrature(divergence: Divergence, p: Law, q: Law, rtol: float) -> tuple[
     if pair := radii(p, q) or line_pair(p, q):
         way = "On the line." if p.d == 1 else "Reduced to the laws of the radius."
         return line_bounds(divergence, *pair, rtol), way
-    separable = (
-        isinstance(divergence, AlphaDivergence)
-        or divergence == Wasserstein(2)
-        or (isinstance(divergence, W2Proximal) and divergence.alpha == 1)
-    )
+    separable = power is None or (power == 2 and alpha in (None, 1))
     first, second = _coordinates(p), _coordinates(q)
     if not (separable and first and second):
         return None

@@ -6,6 +6,7 @@ a bound, so the fit only has to be good; each is then evaluated on fresh draws.
 
 import math
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 from scipy.optimize import minimize
@@ -105,8 +106,9 @@ def _by_cones(alpha: float, c: float, pair: Gaussians, rng: np.random.Generator)
 def gaussian_bounds(divergence: Divergence, p: Law, q: Law, rng: np.random.Generator) -> Bounds:
     """Bounds on a proximal `divergence`, from `rng`; trivial unless `p` and `q` are Gaussian."""
     pair = gaussians(p, q) if p.d <= _MOST_DIMENSIONS and p.has_density and q.has_density else None
-    if not (pair and isinstance(divergence, Proximal)):
+    if not (pair and divergence.parts):
         return Bounds(0.0, math.inf)
+    divergence = cast(Proximal, divergence)
     alpha, power = float(divergence.alpha), divergence.p
     unit = float(np.abs(pair.second).max())  # The fits start from numbers of size 1.
     pair, c = Gaussians(*(part / unit for part in pair)), divergence.weight * unit**power

@@ -8,6 +8,7 @@ from typing import Any
 
 import sympy as sp
 
+from divcheck.core.strict_json import strict
 from divcheck.divergences import Divergence
 from divcheck.symbolic import finiteness, rates, regions
 from divcheck.symbolic.problem import Problem, intrinsic, pose
@@ -63,8 +64,8 @@ class AlphaRange:
     def to_dict(self) -> dict[str, Any]:
         """Plain data, with None for an end that is absent or infinite."""
         names = ("empty", "low", "includes_low", "includes_high", "assumes")
-        high = None if self.high == math.inf else self.high
-        return {name: getattr(self, name) for name in names} | {"high": high, "text": str(self)}
+        ends = {"high": strict(self.high), "text": str(self)}
+        return {name: getattr(self, name) for name in names} | ends
 
 
 def _inward(end: Expr, rounding: Expr) -> str:

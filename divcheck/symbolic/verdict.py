@@ -1,6 +1,5 @@
 """The answer to a question put to the theory."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -9,6 +8,7 @@ from typing import Any
 import sympy as sp
 
 from divcheck import tails
+from divcheck.core.strict_json import strict
 from divcheck.symbolic.rules import DERIVED
 from divcheck.symbolic.symbols import Expr
 
@@ -58,7 +58,7 @@ class Verdict:
     def to_dict(self) -> dict[str, Any]:
         """Plain data. An infinite margin is None, as strict JSON has no infinity."""
         names = ("status", "rule", "reason", "source", "derived", "inequality", "assumes", "page")
-        margin = None if self.margin in (None, math.inf) else float(sp.N(self.margin))
+        margin = None if self.margin is None else strict(float(sp.N(self.margin)))
         regions = {"regions": {k: str(v) for k, v in self.regions.items()}} if self.regions else {}
         return {name: getattr(self, name) for name in names} | {"margin": margin} | regions
 

@@ -308,6 +308,15 @@ def test_a_custom_law_resumes_in_a_new_process_unless_it_draws_other_points(tmp_
         exec(call.format(2, 3, path), {"dc": dc})
 
 
+def test_a_sampler_that_changed_only_far_out_is_refused(store):
+    def capped(cap):
+        return dc.laws.Custom(d=3, sample=lambda n, rng: rng.normal(size=(n, 3)).clip(max=cap))
+
+    study(**SHORT, p=capped(9), store=store.with_name("capped"))
+    with pytest.raises(ValueError, match="draws other points"):
+        study(**SHORT, p=capped(3.5), store=store.with_name("capped"))
+
+
 def test_an_envelopes_store_of_version_1_keeps_its_median_width(tmp_path):
     path = shutil.copy(Path(__file__).with_name("version-1-envelope.jsonl"), tmp_path)
     before = Path(path).read_text()
