@@ -26,6 +26,7 @@ from divcheck.population.drawing import (
     Drawn,
     check_densities,
     has_density,
+    least_index,
     log_shares,
     plan,
     sampler,
@@ -59,6 +60,7 @@ _ROUTES = (
     "The lower end is that of a projection onto the line, and the value lies midway.",
     "The value and the lower end extrapolate from three sample sizes; that model's error remains.",
 )
+_HEAVY = "The value extrapolates from three sizes, and the lower end is that of a projection."
 _LEVEL = 0.995  # Each end of a 99% interval.
 
 
@@ -192,12 +194,12 @@ def _with_excess(divergence: Divergence, ball: Fold, drawn: Drawn) -> float:
     return float(np.sum(np.array(legs, dtype=float) ** (1 / power)) ** power)
 
 
-def _lower_on_line(divergence: Divergence, draw: Draw, n: int, progress: bool) -> float:
+def _lower_on_line(divergence: Divergence, draw: Draw, n: int, progress: bool, slow: bool) -> float:
     """A 1-Lipschitz map cannot raise the value, and on the line samples have little bias."""
     pilot, measure = draw(n), partial(_sample_value, divergence)
     best = max(projections(pilot.x, pilot.y), key=lambda fold: measure(pilot.folded(fold)))
     runs = _replicates(measure, _through(draw, best), min(4 * n, _MOST_ON_LINE), progress)
-    return _extrapolated(runs, 0.4)[1]
+    return _extrapolated(runs, 0.25 if slow else 0.4)[1]
 
 
 def _upper_end(
@@ -235,13 +237,17 @@ def by_samples(
     value, lower, upper, error = _extrapolated(runs, _slowest_rate(divergence, d))
     raw, lower = float(runs[-1].mean()), lower * regular
     route = _ROUTES[regular]
+    # Between separate samples of a heavy tail, the bias falls too slowly for a safe lower end.
+    slow = not shared and least_index(p) <= 3 * (divergence.cost_power or 0)
+    if regular and slow:
+        lower, route = 0.0, _HEAVY
     if lower < 0.9 * upper and (fitted := gaussian_bounds(divergence, p, q, rng)).upper < math.inf:
         upper = min(upper, fitted.upper)
         lower = min(max(lower * (lower < upper), fitted.lower), upper)
         regular, route = False, "A fitted map and potential narrow the interval about the value."
     if divergence.cost_power and lower < 0.75 * upper and d <= _MOST_PROJECTED:
         near = _through(draw, _ball(pilot, mass, reach) if mass or reach < math.inf else None)
-        lower = min(max(lower, _lower_on_line(divergence, near, n, progress)), upper)
+        lower = min(max(lower, _lower_on_line(divergence, near, n, progress, slow)), upper)
     if lower < 0.05 * upper and d <= _MOST_PROJECTED:
         lower = min(max(lower, floor(divergence, p, q, rng)), upper)
     value = min(max(value, lower), upper) if regular else (lower + min(raw, upper)) / 2

@@ -137,6 +137,11 @@ def test_close_laws_without_densities_get_a_positive_lower_end(divergence):
     assert 0.05 * truth < simulate(divergence, Opaque(p), Opaque(q), 64).lower <= truth
 
 
+def test_the_bias_between_heavy_samples_is_not_taken_for_a_difference():
+    p, q = StudentT(d=2, nu=1.5, scale=1.05), student(1.5)
+    assert simulate(W1(), Opaque(p), Opaque(q), 256, rng=2).lower <= dc.integrate(W1(), p, q).value
+
+
 def test_equal_laws_in_disguise_keep_a_lower_end_of_zero():
     assert simulate(W1(), Opaque(Normal(d=3)), Normal(d=3), 64).lower == 0
 
