@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from divcheck.core.samples import Array
-from divcheck.solvers.compiling import inner, kernel
+from divcheck.solvers.transport.jit import inner, kernel
 from divcheck.solvers.transport.problem import EPSILON, Indices, Plan, TransportProblem
 
 _ULP = 2.0**-52  # Not imported, because a cached kernel would miss a change in another file.

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from divcheck.core.samples import Array
-from divcheck.solvers.compiling import inner, kernel, signed, unsigned
+from divcheck.solvers.transport.jit import inner, kernel, outlined, signed, unsigned
 
 Nodes = NDArray[np.uint32]  # Unsigned, so that following a link needs no test for wrap-around.
 _HUGE = 1e300
@@ -79,7 +79,7 @@ def _list_subtree(forest: Forest, top: int, shift: float) -> None:
     _link(forest, forest.before[top], node)
 
 
-@kernel
+@outlined
 def _regraft(forest: Forest, top: int, entry: int, host: int, flow: float, cost: float) -> None:
     """Cut off the subtree under `top`, root it at `entry`, and hang that under `host`."""
     order, count = forest.spare, forest.size[top]
@@ -196,7 +196,7 @@ def _grant(forest: Forest, count: int, step: float) -> None:
         forest.total[forest.sinks[k]] = forest.demands[k] + change
 
 
-@kernel
+@outlined
 def _blend(forest: Forest, count: int, supply: float, low: float, high: float, top: float) -> None:
     """Meet the supply between the demands at two shifts that no float lies between."""
     _demand(forest, count, low)
@@ -454,7 +454,7 @@ def _best_root(forest: Forest, start: int, stop: int) -> int:
     return signed(centre if forest.total[centre] > 1e-6 * most else heaviest)
 
 
-@kernel
+@outlined
 def _settle(forest: Forest, root: int) -> int:
     """Solve the problem on one tree's arcs exactly, and return the work done.
 
@@ -483,14 +483,6 @@ def _settle(forest: Forest, root: int) -> int:
         else:
             _close_piece(forest, start, stop)
     return work
-
-
-@kernel
-def settle_stale(forest: Forest) -> None:
-    """Settle every tree that is marked."""
-    for node in range(len(forest.mass)):
-        if forest.stale[node]:
-            _settle(forest, _root(forest, node))
 
 
 @inner
@@ -574,3 +566,12 @@ def sweep(
             return gain, first + 1
         count = 0
     return gain, len(forest.mass)
+
+
+def settle_stale(forest: Forest) -> None:
+    """Settle every tree that is marked. A sweep without offers does, and is compiled already."""
+    count, start = len(forest.mass), 0
+    nothing = np.empty((count, 0), np.uint32), np.empty((count, 0))
+    offers = Offers(*nothing, np.zeros(count, np.bool_), np.empty(count + 1, np.uint32))
+    while start < count:
+        start = sweep(forest, offers, start, 0.0, False)[1]

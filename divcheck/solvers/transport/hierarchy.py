@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from divcheck.core.samples import Array
-from divcheck.solvers.compiling import inner, kernel
+from divcheck.solvers.transport.jit import inner, kernel
 from divcheck.solvers.transport.problem import Indices
 
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from divcheck.solvers.compiling import inner, kernel
+from divcheck.solvers.transport.jit import inner, kernel
 
 Array = NDArray[np.float64]
 Indices = NDArray[np.int64]

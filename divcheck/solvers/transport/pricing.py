@@ -12,7 +12,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from divcheck.core.samples import Array
-from divcheck.solvers.compiling import inner, kernel, signed
+from divcheck.solvers.transport.jit import inner, kernel, signed
 from divcheck.solvers.transport.problem import Indices
 
 LEAF = 32
