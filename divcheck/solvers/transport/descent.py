@@ -8,14 +8,24 @@ from numpy.typing import NDArray
 from divcheck.core.samples import Array
 from divcheck.solvers.transport import certificate, starting
 from divcheck.solvers.transport.certificate import Bound
-from divcheck.solvers.transport.forest import Forest, Offers, sweep
+from divcheck.solvers.transport.forest import (
+    EACH_PIVOT,
+    EACH_TREE,
+    NEVER,
+    Forest,
+    Offers,
+    settle_stale,
+    sweep,
+)
 from divcheck.solvers.transport.outcome import Goal, TransportSolve
 from divcheck.solvers.transport.pricing import Pricer
 from divcheck.solvers.transport.problem import Plan, TransportProblem
 
 _SHORTLIST = 24
+_BREADTH = 0.25  # Of the search that refreshes a shortlist; more saves no rounds.
 MANY = 500  # With fewer points a side, short lists are faster, and levels hand none down.
 _SWEEPS, _SHARE = 30, 0.02
+_SLOW, _LARGE = 6, 0.1  # Sweeps between tries at reconciling, if a tree has this share of nodes.
 _PATIENCE = 10  # Rounds without a better plan.
 # Shares of the allowed gap: for arcs left out of the forest, and for sinks that pricing skips.
 _TOLERANCE, _SLACK = 0.25, 0.1
@@ -57,24 +67,51 @@ class Descent:
     def _dual(self, slack: float) -> tuple[Bound, Array]:
         """Price the sources, which gives a lower bound as well as their new shortlists."""
         g = certificate.with_rounding_allowance(self.problem, self._g)
-        best = self._rows.update(g, slack)
+        best = self._rows.update(g, slack, _BREADTH)
         return certificate.lower_bound(self.problem, g, best - slack), g
+
+    def _sweep(self, tolerance: float, settling: int) -> float:
+        self.offers.seen[:] = False
+        gain, start = 0.0, 0
+        while start < len(self.offers.seen):
+            found, start = sweep(self.forest, self.offers, start, tolerance, settling)
+            gain += found
+        return gain
+
+    def _reconcile(self, tolerance: float) -> bool:
+        """Pivot without settling, and keep that state if it promises a narrow enough bracket.
+
+        Each settling of a large tree undoes many pivots to move a little mass. The violations that
+        it leaves cost the bracket in first order, and slightly wrong totals only in second.
+        """
+        if self.forest.size.max() < _LARGE * len(self.forest.mass):
+            return False
+        for _ in range(_SWEEPS):
+            if self._sweep(tolerance, NEVER) <= 0.5 * tolerance:
+                break
+        hoped = certificate.lower_bound(self.problem, self._g, self._u).value
+        gap = primal(self.problem, self.forest)[0].value - hoped
+        if gap <= 2 * tolerance:
+            return True
+        settle_stale(self.forest)
+        return False
 
     def _exchange(
         self, tolerance: float, sweeps: int = _SWEEPS, share: float = _SHARE, cautious: bool = False
     ) -> bool:
-        """Sweep until the gain falls to a share of the first; False if there was none at all."""
-        opening = 0.0
-        for _ in range(sweeps):
-            self.offers.seen[:] = False
-            gain, start = 0.0, 0
-            while start < len(self.offers.seen):
-                found, start = sweep(self.forest, self.offers, start, tolerance, cautious)
-                gain += found
+        """Sweep until the gain falls to a share of the first; False if nothing has changed."""
+        opening, unsettled = 0.0, bool(self.forest.stale.any())
+        if unsettled:
+            settle_stale(self.forest)
+        for count in range(1, sweeps + 1):
+            gain = self._sweep(tolerance, EACH_PIVOT if cautious else EACH_TREE)
             opening = opening or gain
             if gain <= share * opening or gain <= min(0.5 * opening, tolerance):
                 break
-        return opening > 0
+            slow = count % _SLOW == 0 and tolerance > 0 and not cautious
+            if slow and self._reconcile(tolerance):
+                break
+        return opening > 0 or unsettled
 
     def rough_plan(self) -> Plan:
         """The plan after one round, without any bounds."""
@@ -104,7 +141,7 @@ class Descent:
             record = min(record[0], upper.value), lower.value
             tolerance = _TOLERANCE * goal.rtol * lower.value
             if rounds % 3 == (2 if self._recalled else 0):  # The sinks' lists only add speed.
-                self._cols.update(-self._u, tolerance)
+                self._cols.update(-self._u, tolerance, _BREADTH)
             sweeps = _SWEEPS if stalls else _SWEEPS * (1 + rounds)
             share = max(_SHARE, tolerance / max(upper.value - lower.value, 4 * tolerance, 1e-300))
             if not self._exchange(tolerance, sweeps, share, cautious=stalls > 0):

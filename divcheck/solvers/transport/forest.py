@@ -15,6 +15,7 @@ from divcheck.core.samples import Array
 from divcheck.solvers.transport.jit import inner, kernel, outlined, signed, unsigned
 
 Nodes = NDArray[np.uint32]  # Unsigned, so that following a link needs no test for wrap-around.
+NEVER, EACH_TREE, EACH_PIVOT = range(3)  # When a sweep settles.
 _HUGE = 1e300
 _BLOCK = 8  # Nodes whose best offer makes one pivot.
 _BATCH = 32  # Small trees are taken together, until they have this many nodes.
@@ -179,7 +180,8 @@ def _demand(forest: Forest, count: int, shift: float) -> tuple[float, float, flo
         if bend == 1:
             demand, slope = mass * max(base, 0.0), mass * (base > 0)
         elif base > 0:
-            demand = mass * np.exp(g if bend == 0 else np.log1p(bend * g) / bend)
+            log = np.log(base) if abs(bend) > 0.25 else np.log1p(bend * g)  # log is the faster.
+            demand = mass * np.exp(g if bend == 0 else log / bend)
             slope = demand / base
         else:
             demand = slope = 0.0 if bend > 0 else np.inf
@@ -286,6 +288,7 @@ def _sum_costs(forest: Forest, start: int, stop: int, anchor: int) -> tuple[floa
         potential[node], errors[node] = height, error
         if ((height - top) + (error - top_error) > 0) & (node >= first):
             top, top_error = height, error
+            forest.spare[0] = node  # Unused: a store keeps this a branch, which is faster here.
     return (top, top_error) if anchor < 0 else (potential[anchor], errors[anchor])
 
 
@@ -347,10 +350,11 @@ def _route_piece(forest: Forest, start: int, stop: int) -> bool:
     excess, blocked = forest.demands, False
     for k in range(stop - 1, start, -1):
         node = forest.order[k]
-        sign = _sign(forest, node)
-        blocked |= sign * excess[node] < 0
-        forest.flow[node] = max(sign * excess[node], 0.0)
-        excess[forest.parent[node]] += sign * forest.flow[node]
+        own = excess[node]
+        passed = max(own, 0.0) if node < forest.sources else min(own, 0.0)
+        excess[forest.parent[node]] += passed
+        forest.flow[node] = abs(passed)
+        blocked |= abs(passed) < abs(own)
     return blocked
 
 
@@ -540,12 +544,12 @@ def _add_tree(forest: Forest, offers: Offers, first: int, count: int) -> int:
 
 @kernel
 def sweep(
-    forest: Forest, offers: Offers, start: int, tolerance: float, cautious: bool
+    forest: Forest, offers: Offers, start: int, tolerance: float, settling: int
 ) -> tuple[float, int]:
     """Take up one tree's offers after another's. Returns the gain, and the node to go on from.
 
     Settling costs as much as the tree is large, so it waits until the tree's pivots are done.
-    That can undo them. A `cautious` sweep settles after every pivot, and so always descends.
+    That can undo them. A sweep that settles after EACH_PIVOT always descends.
     """
     gain, work, count = 0.0, 0, signed(0)
     for first in range(start, len(forest.mass)):
@@ -555,11 +559,11 @@ def sweep(
             continue
         most = 0.0
         for _ in range(_PASSES):
-            found, effort = _exchange(forest, offers, count, tolerance, cautious)
+            found, effort = _exchange(forest, offers, count, tolerance, settling == EACH_PIVOT)
             gain, most, work = gain + found, max(most, found), work + effort
             if found <= 0.1 * most or work > 2 * _SLICE:
                 break
-        for place in range(count):
+        for place in range(0 if settling == NEVER else count):
             if forest.stale[offers.batch[place]]:
                 work += _settle(forest, _root(forest, signed(offers.batch[place])))
         if work > _SLICE:
@@ -574,4 +578,4 @@ def settle_stale(forest: Forest) -> None:
     nothing = np.empty((count, 0), np.uint32), np.empty((count, 0))
     offers = Offers(*nothing, np.zeros(count, np.bool_), np.empty(count + 1, np.uint32))
     while start < count:
-        start = sweep(forest, offers, start, 0.0, False)[1]
+        start = sweep(forest, offers, start, 0.0, EACH_TREE)[1]

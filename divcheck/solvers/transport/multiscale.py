@@ -15,6 +15,8 @@ from divcheck.solvers.transport.problem import Indices, Plan, TransportProblem
 
 _FEWEST = 32  # Fewer clusters than this are only halved.
 _ROUNDS = 20
+_LOOSEST, _TIGHTEST = 1e-3, 1e-5
+_CROWD = 16  # Sources to a sink, counting both by their shares of the mass.
 
 
 def _halve(
@@ -33,15 +35,37 @@ def _halve(
     return hierarchy.split(ends, others, flows, first - np.minimum(second, 1e308), halves.mass)
 
 
+def _is_crowded(sources: Level, cols: Indices, flows: Array) -> bool:
+    """Whether a few sinks take the mass of many sources.
+
+    Halving such a sink reroutes much of that mass, one source at a time. So the sinks are halved
+    first, while the sources are few.
+    """
+    taken = np.bincount(cols, flows)
+    return bool(taken @ taken > _CROWD * (sources.mass @ sources.mass))
+
+
+def _tolerance(values: list[float], rtol: float) -> float:
+    """How closely to solve a level, given the values of those before.
+
+    Where halving hardly changes the value, what is left undone is what the last level will have
+    to do, in much larger trees.
+    """
+    change = abs(values[-2] / values[-1] - 1) if len(values) > 1 and values[-1] > 0 else 1.0
+    return max(min(_LOOSEST, change * change), _TIGHTEST, 2 * rtol)
+
+
 def coarse_start(problem: TransportProblem, rtol: float) -> tuple[Plan, NDArray[np.uint32] | None]:
     """A plan for points in k-d order and, if there are many, a shortlist for each."""
     sources, sinks = hierarchy.levels(problem.x, problem.v), hierarchy.levels(problem.y, problem.w)
     rows, cols, flows = np.zeros(1, np.int64), np.zeros(1, np.int64), np.ones(1)
-    goal = Goal(max(2 * rtol, 1e-3), _ROUNDS)
+    values: list[float] = []
     descent: Descent | None = None
     partners = None
-    for remaining in reversed(range(max(len(sources), len(sinks)) - 1)):
-        if len(sources) > 1:
+    large = len(problem.v) >= MANY
+    while len(sources) > 1 or len(sinks) > 1:
+        waits = large and len(sinks) > 1 and _is_crowded(sources[-1], cols, flows)
+        if len(sources) > 1 and not waits:
             sources.pop()
             rows, cols, flows = _halve(problem, rows, cols, flows, sources[-1], sinks[-1])
         if len(sinks) > 1:
@@ -51,9 +75,12 @@ def coarse_start(problem: TransportProblem, rtol: float) -> tuple[Plan, NDArray[
         if descent is not None:
             partners, descent = descent.export_partners(len(v), len(w)), None
         size, level = max(len(v), len(w)), replace(problem, x=x, v=v, y=y, w=w)
+        remaining = max(len(sources), len(sinks)) - 1
         if remaining and size >= MANY:
             descent = Descent(level, Plan(rows, cols, flows), partners)
-            rows, cols, flows = descent.run(goal).plan
+            found = descent.run(Goal(_tolerance(values, rtol), _ROUNDS))
+            rows, cols, flows = found.plan
+            values.append(found.upper.value)
         elif remaining and remaining % 2 == 0 and size >= _FEWEST:  # Here calls cost most.
             rows, cols, flows = Descent(level, Plan(rows, cols, flows)).rough_plan()
     return Plan(rows, cols, flows), partners

@@ -17,6 +17,8 @@ from divcheck.solvers.transport.problem import Indices
 
 LEAF = 32
 SCREENING_DIMENSION = 9  # From here on, boxes prune too little to pay for themselves.
+_TRIAL_DIMENSION, _TRIAL_TARGETS = 4, 1000  # From these on, that depends on the points:
+_TRIAL, _BREAK_EVEN = 1 / 16, 0.4  # on this share of the queries, in boxes opened for each leaf.
 _SLICE = 1 << 27  # Coordinates that a call may compare before Python gets to see Ctrl-C.
 _BLOCK = 1 << 21  # Entries in a block of the matrix product.
 _LOW, _HIGH, _SLOPE = 0, 1, 2
@@ -38,6 +40,7 @@ class Search(NamedTuple):
     c: float
     p: int
     slack: float  # The best score may be missed by this much.
+    breadth: float  # The share of a shortlist's range of scores that the search must cover.
     seeded: bool  # Whether the shortlists hold the last search's targets.
     scores: Array  # Scratch, for one shortlist.
 
@@ -97,6 +100,13 @@ def _note_best(search: Search, lists: Shortlists, i: int) -> None:
 
 
 @inner
+def _bar(search: Search, best: float, limit: float) -> float:
+    """The score that a box must be able to beat, to be opened."""
+    bar = best + search.breadth * (limit - best)
+    return (bar if bar < limit else limit) - search.slack  # Infinite scores make `bar` NaN.
+
+
+@inner
 def _seed(search: Search, lists: Shortlists, i: int) -> tuple[float, int]:
     """Start from the query's last shortlist, or else from its neighbour's."""
     for k in range(len(search.scores)):
@@ -131,6 +141,7 @@ def _scan(
             if cost + search.potential[first + k] < limit:
                 lists.partners[i, place], lists.costs[i, place] = first + k, cost
                 search.scores[place] = cost + search.potential[first + k]
+                lists.best[i] = min(lists.best[i], search.scores[place])
                 limit, place = _limit(search)
     return limit, place
 
@@ -250,21 +261,22 @@ def _measure_leaf(x: Array, i: int, boxes: Boxes, leaf: int) -> None:
 
 
 @kernel
-def _search_boxes(search: Search, boxes: Boxes, lists: Shortlists, start: int) -> int:
-    """Serve queries from `start` on, and return the first that is left for the next call."""
-    stack, bounds, first_leaf, work = boxes.stack, boxes.bounds, len(boxes.frames) // 2, 0
+def _search_boxes(search: Search, boxes: Boxes, lists: Shortlists, start: int, budget: int) -> int:
+    """Serve queries from `start` on, opening about `budget` boxes. Returns the first one left."""
+    stack, bounds, first_leaf = boxes.stack, boxes.bounds, len(boxes.frames) // 2
     d = search.queries.shape[1]
     for i in range(start, len(search.queries)):
-        if work * LEAF * d > _SLICE:
+        if budget < 0:
             return i
         limit, place = _seed(search, lists, i)
+        _note_best(search, lists, i)
         stack[0], bounds[0], depth = 1, -np.inf, 1
         while depth:
             depth -= 1
-            box, bar = stack[depth], limit - search.slack
+            box, bar = stack[depth], _bar(search, lists.best[i], limit)
             if bounds[depth] >= bar:
                 continue
-            work += 1
+            budget -= 1
             if box >= first_leaf:
                 _measure_leaf(search.queries, i, boxes, box - first_leaf)
                 first = (box - first_leaf) * LEAF
@@ -281,7 +293,6 @@ def _search_boxes(search: Search, boxes: Boxes, lists: Shortlists, start: int) -
             depth += max(left, right) < bar
             stack[depth], bounds[depth] = nearer, min(left, right)
             depth += 1
-        _note_best(search, lists, i)
     return len(search.queries)
 
 
@@ -298,13 +309,13 @@ def _search_products(
     for row in range(len(products)):
         i = start + row
         limit, place = _seed(search, lists, i)
+        _note_best(search, lists, i)
         own = norms[0][i]
         for first in range(0, products.shape[1], LEAF):
             for k in range(len(squares)):
                 j = np.uint64(first + k)
                 squares[k] = (own + norms[1][j] - 2.0 * products[row, j]) * unit * unit
             limit, place = _scan(search, lists, i, first, squares, limit, place)
-        _note_best(search, lists, i)
 
 
 @kernel
@@ -318,17 +329,17 @@ def _cost_lists(queries: Array, targets: Array, c: float, p: int, lists: Shortli
 def _export_partners(
     lists: Shortlists, potential: Array, targets: int, heirs: NDArray[np.uint32], scores: Array
 ) -> None:
-    length = len(scores)
+    length = heirs.shape[1]
     copies, halves = 1 + (len(heirs) > len(lists.best)), 1 + (targets > len(potential))
     for i in range(len(lists.best)):
         for k in range(length):
             scores[k] = lists.costs[i, k] + potential[lists.partners[i, k]]
         for k in range(length):
             rank = 0
-            for other in range(length):
+            for other in range(len(scores)):
                 rank += (scores[other] < scores[k]) | ((scores[other] == scores[k]) & (other < k))
             for place in range(halves * rank, min(halves * rank + halves, length)):
-                heir = min(halves * lists.partners[i, k] + place % halves, targets - 1)
+                heir = min(halves * lists.partners[i, k] + place - halves * rank, targets - 1)
                 heirs[copies * i, place] = heirs[
                     min(copies * i + copies, len(heirs)) - 1, place
                 ] = heir
@@ -347,11 +358,20 @@ class _BoxFinder:
         scratch = np.empty(LEAF), np.empty(64, np.int64), np.empty(64)
         self.boxes = Boxes(leaves, frames, np.full((size, 2), np.inf), *scratch)
 
-    def run(self, search: Search, lists: Shortlists) -> None:
+    def run(self, search: Search, lists: Shortlists) -> bool:
+        """Serve all queries, or give up early if screening would be faster."""
         _fit_boxes(search, self.boxes)
-        start = 0
-        while start < len(search.queries):
-            start = _search_boxes(search, self.boxes, lists, start)
+        (count, d), start = search.queries.shape, 0
+        most = _SLICE // (LEAF * d)
+        if d >= _TRIAL_DIMENSION and len(search.targets) >= _TRIAL_TARGETS:
+            fair = _BREAK_EVEN * len(self.boxes.leaves)
+            budget = min(int(_TRIAL * count * fair), 16 * most)
+            start = _search_boxes(search, self.boxes, lists, start, budget)
+            if start * fair < budget:
+                return False
+        while start < count:
+            start = _search_boxes(search, self.boxes, lists, start, most)
+        return True
 
 
 class _ProductFinder:
@@ -373,11 +393,12 @@ class _ProductFinder:
         norms -= d * 2.0**-90
         return norms
 
-    def run(self, search: Search, lists: Shortlists) -> None:
+    def run(self, search: Search, lists: Shortlists) -> bool:
         rows, squares = max(_BLOCK // len(self.targets), 16), np.empty(LEAF)
         for start in range(0, len(self.queries), rows):
             products = self.queries[start : start + rows] @ self.targets.T
             _search_products(search, lists, start, products, self.norms, self.unit, squares)
+        return True
 
 
 class Pricer:
@@ -406,12 +427,18 @@ class Pricer:
 
     def export_partners(self, potential: Array, targets: int, heirs: NDArray[np.uint32]) -> None:
         """Fill the next level's shortlists with the halves of each cluster's best partners."""
-        _export_partners(self.lists, potential, targets, heirs, np.empty(heirs.shape[1]))
+        scores = np.full(_padded(heirs.shape[1]), np.inf)  # Whole vectors are ranked faster.
+        _export_partners(self.lists, potential, targets, heirs, scores)
 
-    def update(self, potential: Array, slack: float = 0.0) -> Array:
-        """Bring the shortlists up to date, and return each query's least score."""
+    def update(self, potential: Array, slack: float = 0.0, breadth: float = 1.0) -> Array:
+        """Bring the shortlists up to date, and return each query's least score.
+
+        With a `breadth` under 1, an old shortlist may miss targets that are far behind its best.
+        """
         self._fixed[2][: len(potential)] = potential
         scores = np.empty(self.lists.costs.shape[1])
-        self._finder.run(Search(*self._fixed, slack, self._seeded, scores), self.lists)
+        search = Search(*self._fixed, slack, breadth if self._seeded else 1.0, self._seeded, scores)
+        while not self._finder.run(search, self.lists):
+            self._finder = _ProductFinder(search.queries, search.targets)
         self._seeded = True
         return self.lists.best

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from divcheck.core.samples import Array
-from divcheck.solvers.transport.jit import kernel, signed
 from divcheck.solvers.transport.forest import Forest, settle_stale
+from divcheck.solvers.transport.jit import kernel, signed
 from divcheck.solvers.transport.pricing import arc_costs
 from divcheck.solvers.transport.problem import Indices, Plan, TransportProblem
 
