@@ -18,22 +18,31 @@ from threadpoolctl import threadpool_limits
 import divcheck as dc
 
 HEADLINE = dc.W1Proximal(alpha=2, L=1)
-# The divergence, the dimension, and the decimals that the points are rounded to.
+# The divergence, then the arguments of `samples` after the size.
 REGIMES = {
-    "Headline": (HEADLINE, 2, None),
+    "Default": (HEADLINE, 2, None),
     "L = 0.02": (dc.W1Proximal(2, 0.02), 2, None),
     "α = 1.3": (dc.W1Proximal(1.3, 1), 2, None),
     "α = 0.6": (dc.W1Proximal(0.6, 1), 2, None),
+    "α = 8": (dc.W1Proximal(8, 1), 2, None),
     "W2 with KL": (dc.W2Proximal(1, 1), 2, None),
     "Rounded to one decimal": (HEADLINE, 2, 1),
-    "d = 24": (HEADLINE, 24, None),
 }
-DIMENSIONS = {f"d = {d}": (HEADLINE, d, None) for d in (100, 784)}
+APART = {
+    "Normals 9 apart": (HEADLINE, 2, None, 9),
+    "Normals 9 apart, KL": (dc.W1Proximal(1, 1), 2, None, 9),
+    "Normals 9 apart, W2": (dc.W2Proximal(2, 1), 2, None, 9),
+    "Normals 9 apart, W2 with KL": (dc.W2Proximal(1, 1), 2, None, 9),
+}
+MIDDLING = {f"d = {d}": (HEADLINE, d, None) for d in (5, 8)}
+DIMENSIONS = {f"d = {d}": (HEADLINE, d, None) for d in (24, 100, 784)}
 
 
-def samples(n, d=2, decimals=None):
-    """Standard normal points against isotropic Cauchy points."""
+def samples(n, d=2, decimals=None, shift=None):
+    """Standard normal points against isotropic Cauchy points, or two normals `shift` apart."""
     rng = np.random.default_rng(0)
+    if shift is not None:
+        return rng.normal(size=(n, d)) + shift * np.eye(d)[0], rng.normal(size=(n, d))
     x, y = rng.normal(size=(n, d)), rng.normal(size=(n, d)) / np.sqrt(rng.chisquare(1, (n, 1)))
     return (x, y) if decimals is None else (x.round(decimals), y.round(decimals))
 
@@ -59,13 +68,11 @@ def header(*cells):
 
 
 @functools.cache
-def emd_seconds(p, d, decimals):
+def emd_seconds(p, *design):
     """Repeated points are merged for it beforehand, which saves it most of its time on ties."""
     import ot
 
-    (x, v), (y, w) = (
-        np.unique(z, axis=0, return_counts=True) for z in samples(10_000, d, decimals)
-    )
+    (x, v), (y, w) = (np.unique(z, axis=0, return_counts=True) for z in samples(10_000, *design))
     rng = np.random.default_rng(0)
     first, second = rng.permutation(len(x)), rng.permutation(len(y))  # Undoes the sorting.
     x, v, y, w = x[first], v[first] / v.sum(), y[second], w[second] / w.sum()
@@ -75,11 +82,11 @@ def emd_seconds(p, d, decimals):
 
 def against_emd(cases):
     header("Case", "divcheck", "`ot.emd2`", "Ratio")
-    for name, (divergence, d, decimals) in cases.items():
+    for name, (divergence, d, *design) in cases.items():
         ours, _ = timed(
-            dc.estimate, divergence, *samples(10_000, d, decimals), repeats=2 if d < 100 else 1
+            dc.estimate, divergence, *samples(10_000, d, *design), repeats=2 if d < 100 else 1
         )
-        theirs = emd_seconds(divergence.p, d, decimals)
+        theirs = emd_seconds(divergence.p, d, *design)
         row(name, f"{ours:.2f} s", f"{theirs:.1f} s", f"{theirs / ours:.1f}")
 
 
@@ -190,6 +197,8 @@ def against_unbalanced():
 
 TABLES = {
     "regimes": lambda: against_emd(REGIMES),
+    "apart": lambda: against_emd(APART),
+    "middling": lambda: against_emd(MIDDLING),
     "scale": scale,
     "warm": warm,
     "batches": batches,

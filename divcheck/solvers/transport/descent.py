@@ -24,7 +24,7 @@ from divcheck.solvers.transport.problem import Plan, TransportProblem
 _SHORTLIST = 24
 _BREADTH = 0.25  # Of the search that refreshes a shortlist; more saves no rounds.
 MANY = 500  # With fewer points a side, short lists are faster, and levels hand none down.
-_SWEEPS, _SHARE = 30, 0.02
+_SWEEPS, _SHARE = 30, 0.005
 _SLOW, _LARGE = 6, 0.1  # Sweeps between tries at reconciling, if a tree has this share of nodes.
 _PATIENCE = 10  # Rounds without a better plan.
 # Shares of the allowed gap: for arcs left out of the forest, and for sinks that pricing skips.

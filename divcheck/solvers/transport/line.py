@@ -3,6 +3,7 @@
 docs/contributing/solvers.md explains the method. The loops are in `line_kernels`.
 """
 
+from functools import partial
 from multiprocessing.pool import ThreadPool
 
 import numpy as np
@@ -94,26 +95,31 @@ def _optimum(line: kernels.Line) -> tuple[Array, Indices, Indices, Array]:
     pending = kernels.Pending(np.empty((64, 4), np.int64), np.empty((64, 2)))
     pending.indices[0], pending.masses[0] = (0, 0, n - 1, m - 1), (line.v[0], line.v[-1])
     book, count = _ledger(line), 1
-    while count:
-        arguments = line, book, plan, pending, count, _POINTS_PER_CALL
-        if m + n <= _POINTS_PER_CALL:
-            count = kernels.divide(*arguments)
-        else:
-            with ThreadPool(1) as pool:  # One large split takes seconds; waiting can be broken off.
-                count = pool.apply(kernels.divide, arguments)
+    divide = partial(kernels.divide, line, book, plan, pending)
+    if m + n <= _POINTS_PER_CALL:
+        while count:
+            count = divide(count, _POINTS_PER_CALL)
+    else:
+        with ThreadPool(1) as pool:  # One large split takes seconds; waiting can be broken off.
+            while count:
+                count = pool.apply(divide, (count, _POINTS_PER_CALL))
     # Flows near underflow are too coarse to trust, and a false one would tie two blocks together.
     steps = np.flatnonzero(plan.flows > min(1e-300, EPS * line.v.min()))
     rows, flows = plan.rows[steps], plan.flows[steps]
-    cols = steps - rows
+    cols = np.subtract(steps, rows, out=steps)
+    del book, plan, divide  # Their memory serves again, which is faster than new pages.
     return _potential(line, rows, cols, flows), rows, cols, flows
 
 
 def _potential(line: kernels.Line, rows: Indices, cols: Indices, flows: Array) -> Array:
-    masses, g = np.bincount(cols, flows, len(line.y)).astype(np.float64), np.zeros(len(line.y))
+    masses, g = (
+        np.bincount(cols, flows, len(line.y)).astype(np.float64, copy=False),
+        np.zeros(len(line.y)),
+    )
     kernels.potential(line, rows, cols, masses, *_wanted(line.alpha, masses, line.w), g)
     # A far sink's large negative potential must not undercut its cost by a rounding error.
-    g = np.maximum(g, g * (1 - 4 * EPS))
-    return np.minimum(g, (1 - 2 * EPS) / (1 - line.alpha) if line.alpha < 1 else HUGE)
+    np.maximum(g, g * (1 - 4 * EPS), out=g)
+    return np.minimum(g, (1 - 2 * EPS) / (1 - line.alpha) if line.alpha < 1 else HUGE, out=g)
 
 
 def _wanted(alpha: float, masses: Array, w: Array) -> tuple[Array, Array]:

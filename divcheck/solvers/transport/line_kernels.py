@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from divcheck.solvers.transport.jit import inner, kernel
+from divcheck.solvers.transport.jit import inner, kernel, signed
 
 Array = NDArray[np.float64]
 Indices = NDArray[np.int64]
@@ -259,22 +259,25 @@ def _resolution(span: Span, g: float) -> float:
 
 
 @inner
-def _between(low: float, high: float) -> float:
-    """The next potential to try: by orders of magnitude at first, then by halves."""
+def _between(low: float, high: float, unit: float) -> float:
+    """The next potential to try: by orders of magnitude from `unit` up, then by halves."""
     if low < 0.0 < high:
         return 0.0
     sign, near, far = (1.0, low, high) if low >= 0.0 else (-1.0, -high, -low)
-    if far <= 4.0 * near or far <= 1.0:
+    if far <= 4.0 * near or far <= unit:
         return low + 0.5 * (high - low)
-    return sign * max(1.0, min(2.0 * near * near, math.sqrt(near) * math.sqrt(far)))
+    return sign * max(unit, min(2.0 * near * (near / unit), math.sqrt(near) * math.sqrt(far)))
 
 
 @inner
-def _cut_between(v: Array, span: Span, left: Cut, right: Cut) -> Cut:
-    """The next cut to try, or `left` if there is none. The ends of sources come first."""
+def _cut_between(v: Array, span: Span, left: Cut, right: Cut, lean: int) -> Cut:
+    """The next cut to try, or `left` if there is none. The ends of sources come first.
+
+    A `lean` of -1 or 1 asks for the end next to `left` or to `right`, and 0 for the middle one.
+    """
     low, high = 2 * left.source + (left.after == 0.0), 2 * right.source + (right.before > 0.0)
     if high - low > 1:
-        end = (low + high) // 2
+        end = (low + high) // 2 if lean == 0 else low + 1 if lean < 0 else high - 1
         mass = _mass(v, span, end // 2)
         return Cut(end // 2, mass, 0.0) if end % 2 else Cut(end // 2, 0.0, mass)
     if left.source != right.source:
@@ -300,10 +303,14 @@ def _find_cut(line: Line, book: Ledger, span: Span, middle: int) -> tuple[Cut, f
     """
     low, high, quick = -HUGE, HUGE, len(book.below) > 0 and span.last_sink - span.sink > SHORT
     left, right = Cut(span.source - 1, 1.0, 0.0), Cut(span.last_source + 1, 0.0, 1.0)
-    cut = _cut_between(line.v, span, left, right)
+    cut = _cut_between(line.v, span, left, right, signed(0))
     low_holds = high_holds = False  # Whether these bounds have been seen to hold at this cut.
+    # If the points pair off, the first cut is nearly right and g is about the cost of a step.
+    paired = span.last_source - span.source == span.last_sink - span.sink
+    step_cost = _price(line.cost, line.y[middle - 1], line.y[middle])
+    unit = min(max(step_cost, 1e-12), 1.0) if paired else 1.0
     while not (low_holds and high_holds):
-        g = _between(low, high)
+        g = _between(low, high, unit)
         exhausted = not low < g < high or high - low < _resolution(span, g)
         if exhausted:
             g = high if low_holds else low
@@ -317,7 +324,8 @@ def _find_cut(line: Line, book: Ledger, span: Span, middle: int) -> tuple[Cut, f
             short_before, short_after = short_after, short
         if short_before != short_after:
             left, right = (cut, right) if short_before else (left, cut)
-            following = _cut_between(line.v, span, left, right)
+            lean, paired = paired * (1 - 2 * short_before), False
+            following = _cut_between(line.v, span, left, right, lean)
             if following == left:
                 break
             cut, low_holds, high_holds = following, False, False

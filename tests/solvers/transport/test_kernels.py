@@ -1,5 +1,7 @@
 """Each kernel against a slow and obvious reference."""
 
+from dataclasses import replace
+
 import mpmath
 import numpy as np
 import oracles
@@ -7,11 +9,19 @@ import pytest
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
-from divcheck.solvers.transport import certificate, hierarchy, starting
+from divcheck.solvers.transport import (
+    certificate,
+    descent,
+    hierarchy,
+    multiscale,
+    pricing,
+    starting,
+)
 from divcheck.solvers.transport.descent import Descent, primal
 from divcheck.solvers.transport.outcome import Goal
 from divcheck.solvers.transport.pricing import Pricer
 from divcheck.solvers.transport.problem import Plan, TransportProblem
+from divcheck.solvers.transport.solve import solve
 
 
 def problem_of(rng, m, n, alpha, p=1):
@@ -67,6 +77,62 @@ def test_shortlists_are_the_best_targets(p, d, offset):
         np.testing.assert_allclose(np.sort(listed), np.sort(scores)[:, :5], atol=1e-11)
 
 
+@pytest.mark.parametrize("p", [1, 2])
+@pytest.mark.parametrize("rank", [1, 8])
+def test_least_scores_are_exact_whichever_search_the_trial_picks(p, rank):
+    rng = np.random.default_rng(rank)
+    x, y = rng.normal(size=(2, 1500, rank)) @ rng.normal(size=(rank, 8))
+    x, y = x[hierarchy.kd_order(x)], y[hierarchy.kd_order(y)]
+    costs = cdist(x, y) ** p
+    pricer = Pricer(x, y, 1.0, p, np.zeros((1500, 24), np.uint32), np.empty((1500, 24)))
+    for breadth in (1, 0.25, 0):
+        g = 0.1 * rng.normal(size=1500)
+        np.testing.assert_allclose(pricer.update(g, 0, breadth), (costs + g).min(axis=1))
+    assert isinstance(pricer._finder, pricing._ProductFinder) == (rank == 8)
+
+
+def far_normals(n, alpha, p):
+    x, y = np.random.default_rng(0).normal(size=(2, n, 2))
+    mass = np.full(n, 1 / n)
+    return TransportProblem(x + np.array([9.0, 0.0]), mass, y, mass, alpha, 1.0, p, 0)
+
+
+def test_a_few_sinks_that_take_everything_need_few_sweeps(monkeypatch):
+    """Halving both sides in step would leave hundreds, each moving a source or two."""
+    sizes, sweep = [], descent.sweep
+
+    def counted(forest, *args):
+        sizes.append(len(forest.mass))
+        return sweep(forest, *args)
+
+    monkeypatch.setattr(descent, "sweep", counted)
+    goal = Goal(1e-6, 50)
+    found = solve(far_normals(3000, 1.0, 2), goal)
+    assert goal.is_met(found.lower, found.upper)
+    assert sizes.count(6000) < 40
+
+
+def test_levels_are_solved_as_closely_as_they_agree():
+    assert multiscale._tolerance([0.3, 0.2], 1e-6) == 1e-3
+    assert multiscale._tolerance([8.5001, 8.5], 1e-6) == 1e-5
+    assert multiscale._tolerance([8.5001, 8.5], 1e-2) == 2e-2
+    assert multiscale._tolerance([0.0, 0.0], 1e-6) == 1e-3
+
+
+@pytest.mark.parametrize("alpha", [0.5, 1.0, 2.0])
+@pytest.mark.parametrize("rtol", [1e-4, 1e-9])
+def test_rounds_that_end_without_settling_still_bracket_the_value(monkeypatch, alpha, rtol):
+    problem, goal = replace(far_normals(300, alpha, 1), c=0.02), Goal(rtol, 100)
+    monkeypatch.setattr(descent, "_LARGE", np.inf)
+    settled = solve(problem, Goal(1e-10, 100))
+    monkeypatch.setattr(descent, "_LARGE", 0)
+    monkeypatch.setattr(descent, "_SLOW", 1)
+    found = solve(problem, goal)
+    assert goal.is_met(found.lower, found.upper)
+    assert found.upper.value == pytest.approx(settled.upper.value, rel=2 * rtol)
+    assert found.lower.value - found.lower.allowance <= sum(settled.upper)
+
+
 @pytest.mark.parametrize("alpha", [0.3, 1, 1.5, 2, 5])
 @pytest.mark.parametrize("seed", range(3))
 def test_settling_finds_the_best_plan_on_a_tree(alpha, seed):
@@ -97,9 +163,9 @@ def test_settling_finds_the_best_plan_on_a_tree(alpha, seed):
 @pytest.mark.parametrize("alpha", [0.5, 1, 2])
 def test_pivots_leave_a_sound_forest(alpha):
     problem = problem_of(np.random.default_rng(0), 150, 200, alpha)
-    descent = Descent(problem, staircase(150, 200))
-    descent.run(Goal(1e-9, 50))
-    forest, nodes = descent.forest, np.arange(350)
+    solver = Descent(problem, staircase(150, 200))
+    solver.run(Goal(1e-9, 50))
+    forest, nodes = solver.forest, np.arange(350)
     sizes = np.ones(350, int)
     for node in nodes:
         while forest.parent[node] != node:
