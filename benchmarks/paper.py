@@ -1,133 +1,222 @@
-"""Figures 1 and 3 to 7 of Chen et al. (arXiv 2405.13962), with all seven models.
+"""The tables and figures of docs/paper-reproduction.md, from the runs of `paper_runs.py`.
 
-python benchmarks/paper.py [--keystrokes FILE] [--out FOLDER] [--effort X] [--seeds N]
+python benchmarks/paper.py [errors] [critics] [steps] [aids] [--keystrokes FILE] [--out FOLDER]
 
-The conditions are the paper's: raw coordinates, a Gaussian prior, alpha = 2 and L = 1. Every model
-gets the same number of trials, and the best by radius quantiles against the training set is then
-refitted on fresh seeds. Fits are kept in FOLDER/fits, so that a run can resume.
+Each pair is reported after the last round that all its runs have ended.
 """
 
 import argparse
-import json
-import time
+from functools import partial
+from itertools import count, product, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from generators import print_header, print_row
+import paper_runs as runs
+from generators import Log, print_header, print_row
 from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 
 import divcheck as dc
 from divcheck.core.robust import radii
-from divcheck.core.saving import replacing
-from divcheck.generators.catalogue import MODELS
-from divcheck.generators.models.training import TrainingOptions
-from divcheck.laws import StudentT
+from divcheck.generators.models import adversarial
+from divcheck.generators.models.critics import ExactCritic
+from divcheck.generators.models.network import Field, Network
+from divcheck.generators.models.priors import Prior
+from divcheck.generators.models.training import TrainingOptions, TrainingTask
+from divcheck.generators.paper import flows
 from divcheck.plots import style
 from divcheck.plots.scores import plot_ccdf
 from divcheck.scores import measures
-from divcheck.scores.scoring import score
+from divcheck.solvers import perceptron
 
-N = 10_000
-W1, W2 = ("gan", "w1-gan", "gpa", "w1-gpa"), ("cnf", "ot-flow", "ve-sgm")
-RATES = [{"rate": rate} for rate in (0.005, 0.025, 0.1)]
-TRIAL_LEVELS = (0.1, 0.25, 0.5, 0.75, *measures.LEVELS)  # A tail must not be bought with the body.
-TRIAL_SHARE = 1 / 4  # Of the final fit's steps.
+SEEDS = (1, 2, 3)
+TITLES = {"nu1": "Student-t, ν = 1", "nu3": "Student-t, ν = 3", "keystrokes": "Keystrokes"}
+WINDOWS = {"nu1": 300, "nu3": 30}  # Of the paper's L1 error.
+FAMILIES = {
+    "gan": ("gan", "w1-gan"),
+    "gpa": ("gpa", "gpa 10", "w1-gpa"),
+    "flow": ("cnf", "ot-flow"),
+}
+LABELS = {"gpa 10": "gpa, step ÷ 10"}
+SCORE_STEPS = 20_000
 
 
 class Case(NamedTuple):
-    name: str
+    key: str
     data: np.ndarray
-    truth: object
-    window: float | None  # Of the paper's L1 error.
-    time_steps: tuple[float, ...]
+    folder: Path
+
+    @property
+    def truth(self):
+        """Mirroring puts the keystrokes' centre at 0, so that the radius is the paper's |x|."""
+        return runs.STUDENT.get(self.key) or np.concatenate([self.data, -self.data])
+
+    def rounds(self, name):
+        """Those that every run of this model's family has ended, on every target."""
+        targets = [key for key in TITLES if any(self.folder.glob(f"{key}-*"))]
+        jobs = list(product(targets, FAMILIES[runs.family(name)], SEEDS))
+
+        def has_ended(done):
+            return all(runs.snapshot_path(self.folder, *job, done).exists() for job in jobs)
+
+        return list(takewhile(has_ended, count(1)))
+
+    def snapshot(self, name, seed, done=None):
+        if name == "ve-sgm":
+            return self._score_model(seed)
+        done = done or self.rounds(name)[-1]
+        return dict(np.load(runs.snapshot_path(self.folder, self.key, name, seed, done)))
+
+    def _score_model(self, seed):
+        """It has no partner, and its learning rate falls to zero, so it is trained in one go."""
+        path = self.folder / f"{self.key}-ve-sgm-{seed}.npy"
+        if not path.exists():
+            model = dc.fit_generator("ve-sgm", self.data, raw=True, steps=SCORE_STEPS, rng=seed)
+            np.save(path, model.sample(runs.N, rng=seed))
+        return {"points": np.load(path)}
+
+    def measure(self, points):
+        """The paper's L1 error, the tail-quantile error, and the median and largest radius."""
+        lengths = radii(points.astype(float))
+        if not (len(lengths) and np.isfinite(lengths).all()):
+            return [np.inf] * 4
+        if self.key in WINDOWS:
+            radius = self.truth.radius
+            l1 = measures.paper_ccdf_error(lengths, radius.sf, WINDOWS[self.key])
+            tail = measures.tail_quantile_error(lengths, lambda level: radius.isf(1 - level))
+        else:  # As in the paper, against the training set.
+            truth = np.sort(radii(self.data))
+            l1 = measures.ccdf_error(
+                lengths, partial(measures.empirical_survival, truth), truth[-1]
+            )
+            tail = measures.tail_quantile_error(lengths, partial(np.quantile, truth))
+        return [l1, tail, np.median(lengths), lengths.max()]
+
+    def typical(self, name):
+        """The points of the seed with the median tail error."""
+        clouds = [self.snapshot(name, seed)["points"] for seed in SEEDS]
+        return sorted(clouds, key=lambda points: self.measure(points)[1])[len(clouds) // 2]
 
 
-def trials(case, name):
-    return [{"dt": dt} for dt in case.time_steps] if "gpa" in name else RATES
+def number(value):
+    return f"{value:,.0f}" if 10 <= abs(value) < 1e6 else f"{value:.2g}"
 
 
-def fit(case, name, options, seed, folder):
-    """Generated points (none if they overflow), the failure if any, and the CPU seconds."""
-    label = "-".join([case.name, name, *(f"{k}={v}" for k, v in options.items()), str(seed)])
-    path = folder / f"{label}.npz"
-    if not path.exists():
-        start, points, failure = time.process_time(), np.empty((0, case.data.shape[1])), ""
-        try:
-            try:
-                generator = dc.fit_generator(name, case.data, raw=True, rng=seed, **options)
-            except dc.ConvergenceError as error:
-                generator, failure = error.result, str(error).split()[1].strip(":")
-            if generator is not None:
-                points = generator.sample(N, rng=seed)
-        except RuntimeError:
-            failure = "diverged"
-        with replacing(path) as file:
-            np.savez(file, points=points, notes=json.dumps([failure, time.process_time() - start]))
-    with np.load(path) as saved:
-        return saved["points"], *json.loads(saved["notes"].item())
+def with_range(values):
+    return f"{number(np.median(values))} ({number(min(values))}–{number(max(values))})"
 
 
-def training_error(case, points, levels=measures.LEVELS):
-    if not len(points):
-        return np.inf
-    return measures.tail_quantile_error(
-        radii(points), lambda u: np.quantile(radii(case.data), u), levels
-    )
+def errors(cases):
+    w1, w2 = ("gan", "w1-gan", "gpa", "w1-gpa"), ("cnf", "ot-flow", "ve-sgm")
+    print({name: len(cases[0].rounds(name)) for name in ("gan", "gpa", "cnf")}, "rounds")
+    for case in cases:
+        print_header(TITLES[case.key], "L1", "Tail error", "Median radius", "Largest radius")
+        print_row("training set", *map(number, case.measure(case.data)))
+        for name in (*(name for names in FAMILIES.values() for name in names), "ve-sgm"):
+            table = np.array([case.measure(case.snapshot(name, s)["points"]) for s in SEEDS]).T
+            sizes = map(number, np.median(table[2:], axis=1))
+            print_row(LABELS.get(name, name), *map(with_range, table[:2]), *sizes)
+        panels = (scatter, survival) if case.key in WINDOWS else (survival,)
+        figures = {"nu1": {3: w1, 4: w2}, "nu3": {6: w1, 7: w2}, "keystrokes": {5: w1 + w2}}
+        for figure, names in figures[case.key].items():
+            draw(case, names, panels, case.folder / f"paper-{figure}.png")
+    draw_curves(cases, cases[0].folder / "paper-curves.png")
 
 
-def tune_and_fit(case, name, args):
-    steps = TrainingOptions(**MODELS[name].defaults).steps * args.effort
-    folder = args.out / "fits"
-
-    def trial(options):
-        short = options | {"steps": max(round(steps * TRIAL_SHARE), 1)}
-        return training_error(case, fit(case, name, short, 0, folder)[0], TRIAL_LEVELS)
-
-    best = min(trials(case, name), key=trial)
-    full = best | {"steps": max(round(steps), 1)}
-    return best, [fit(case, name, full, seed, folder) for seed in range(1, args.seeds + 1)]
-
-
-def measure(case, points):
-    """The paper's L1 error, TQE, largest radius, its runaway p-value, and the median radius."""
-    if not len(points):
-        return [np.inf, np.inf, np.inf, 0.0, np.inf]
-    lengths = radii(points)
-    if case.window is None:  # As in the paper, |x| against the training set.
-        truth = np.sort(radii(case.data))
-        error = measures.ccdf_error(
-            lengths, lambda r: measures.empirical_survival(truth, r), truth[-1]
-        )
-        return [error, training_error(case, points), lengths.max(), np.nan, np.median(lengths)]
-    error = measures.paper_ccdf_error(lengths, case.truth.radius.sf, case.window)
-    found = score(points, case.truth, replicates=20, rng=0)
-    return [error, found.tqe.value, found.largest_radius, found.runaway_p, np.median(lengths)]
+def critics(cases):
+    """Eq. 7 at each bounded critic, beside its supremum between the same points."""
+    print_header("Target", "Model", "Critic's value", "Exact value", "Share", "Steepest slope")
+    for case, name in product(cases, ("w1-gan", "w1-gpa")):
+        rows, data = [], case.data.astype(np.float32)
+        for seed in SEEDS:
+            points, *critic = map(case.snapshot(name, seed).get, ("points", "critic", "sizes"))
+            value = perceptron.dual(*critic, points, data, 2.0)[0]
+            exact = dc.estimate(dc.W1Proximal(2, 1), points, data, rtol=0.01).value
+            slope = radii(perceptron.slopes(*critic, np.concatenate([points, data]))).max()
+            rows.append((value, exact, value / exact, slope))
+        value, exact, share, slope = np.array(rows).T
+        middles = (number(np.median(column)) for column in (value, exact))
+        print_row(TITLES[case.key], name, *middles, with_range(share), number(slope.max()))
 
 
-def report(case, args):
-    """Print the case's table, and return the points of each model's median fit by TQE."""
-    print(f"\n{case.name}")
-    print_header(
-        *("Model", "Chosen", "L1", "TQE", "Largest radius", "Runaway p", "Median radius"),
-        *("Failed fits", "Seconds"),
-    )
+def steps(cases):
+    """How far the flows' points move, against their radius, under 8 times as many time steps."""
+    print_header("Target", "Model", "Median", "Outermost 1%")
+    for case, name in product(cases, FAMILIES["flow"]):
+        latent, moves = Prior(case.data.shape[1]).sample(1000, np.random.default_rng(0)), []
+        for seed in SEEDS:
+            weights = case.snapshot(name, seed)["weights"]
+            coarse, fine = (
+                flows.generate(weights, latent, TrainingOptions(width=32, time_steps=time_steps))
+                for time_steps in (16, 128)
+            )
+            shares = (radii(coarse - fine) / radii(fine))[np.argsort(radii(fine))]
+            moves.append((np.median(shares), np.median(shares[-10:])))
+        print_row(TITLES[case.key], name, *map(with_range, np.array(moves).T))
 
-    def cells(values):
-        return [f"{value:,.0f}" if 100 <= value < 1e7 else f"{value:.3g}" for value in values]
 
-    print_row("training set", "", *cells(measure(case, case.data)), "", "")
-    shown = {}
-    for name in W1 + W2:
-        best, runs = tune_and_fit(case, name, args)
-        table = np.array([measure(case, points) for points, _, _ in runs])
-        shown[name] = runs[np.argsort(table[:, 1])[len(runs) // 2]][0]
-        chosen = ", ".join(f"{key} {value:g}" for key, value in best.items())
-        failures = ", ".join(failure for _, failure, _ in runs if failure)
-        seconds = round(np.median([run[2] for run in runs]))
-        print_row(name, chosen, *cells(np.median(table, axis=0)), failures, seconds)
-    return shown
+class Unaided(ExactCritic):
+    """The exact critic with only the first `aids` of: twin batch, strata, radius term."""
+
+    def __init__(self, aids, task):
+        super().__init__(task)
+        self.aids = aids
+        if aids < 2:
+            self._masses = np.full_like(self._masses, 1 / len(self._masses))
+
+    def ranks(self, n):
+        return self._rng.integers(n, size=len(self._masses)) if self.aids < 2 else super().ranks(n)
+
+    def _debiased(self, batch, data, twin):
+        if batch.shape[1] == 1 and self.aids < 3:
+            return 0
+        return super()._debiased(batch, data, twin) if self.aids else self._gradient(batch, data)
+
+
+def aids(cases):
+    """This library's w1-gan at ν = 1, as one aid after another is added."""
+    case = cases[0]
+
+    def tail_error(aids, L, seed):
+        rng, options = np.random.default_rng(seed), {"steps": 600, "rate": 0.025, "L": L}
+        if aids == 4:
+            model = dc.fit_generator("w1-gan", case.data, rng=rng, **options)
+            return case.measure(model.sample(runs.N, rng=rng))[1]
+        task = TrainingTask(case.data.astype(np.float32), Prior(2), TrainingOptions(**options), rng)
+        *_, (weights,) = adversarial.train_w1_gan(task, partial(Unaided, aids))
+        network = Network(Field.shape(2, task.settings.width), weights)
+        return case.measure(adversarial.generate(network, task.prior.sample(runs.N, rng)))[1]
+
+    log = Log(case.folder / "aids.jsonl")
+    print_header("w1-gan with", "Tail error")
+    for label, *variant in (
+        ("The exact critic on batches", 0, 1),
+        ("and a twin batch", 1, 1),
+        ("and strata", 2, 1),
+        ("and the radius term", 3, 1),
+        ("and asinh coordinates with a matched prior", 4, 1),
+        ("The first three aids, at L = 0.00001", 3, 1e-5),
+    ):
+        print_row(label, with_range([log.get(tail_error, *variant, seed) for seed in SEEDS]))
+
+
+def draw_curves(cases, path):
+    figure = Figure(figsize=(3.2 * len(cases), 7.5), layout="constrained")
+    grid = figure.subplots(len(FAMILIES), len(cases), squeeze=False)
+    for (names, case), ax in zip(product(FAMILIES.values(), cases), grid.flat, strict=True):
+        for name, colour in zip(names[::-1], style.CYCLE, strict=False):
+            rounds = np.array(case.rounds(name))
+            for seed in SEEDS:
+                found = [case.measure(case.snapshot(name, seed, at)["points"])[1] for at in rounds]
+                label = LABELS.get(name, name) if seed == SEEDS[0] else None
+                done = rounds * runs.schedule(case.key, name)[0]
+                ax.semilogy(done, found, ".-", color=colour, linewidth=1, label=label)
+        unit = "moves" if "gpa" in names else "steps"
+        style.axes(ax).set(title=TITLES[case.key], xlabel=unit, ylabel="tail error")
+        ax.locator_params(axis="x", nbins=4)
+        ax.legend(frameon=False, fontsize="small")
+    style.save(figure, path)
 
 
 def scatter(ax, case, points):
@@ -141,49 +230,35 @@ def survival(ax, case, points):
         ax.text(0.5, 0.5, "diverged", ha="center", transform=ax.transAxes)
     else:
         plot_ccdf(points, case.truth, standardise=False, ax=ax, label="model")
-        if case.window is None:
+        if case.key not in WINDOWS:
             ax.legend(ax.lines, ["data", "model"], frameon=False, loc="lower left")
 
 
-def draw(case, shown, names, panels, path):
+def draw(case, names, panels, path):
     columns = min(len(names), 4)
     rows = -(-len(names) // columns)
     figure = Figure(figsize=(2.7 * columns, 2.5 * rows * len(panels)), layout="constrained")
     for at, name in enumerate(names):
         for level, panel in enumerate(panels):
             ax = figure.add_subplot(rows * len(panels), columns, level * columns + at + 1)
-            panel(ax, case, shown[name])
+            panel(ax, case, case.typical(name))
             ax.set_title("" if level else name)
-    figure.suptitle(case.name)
+    figure.suptitle(TITLES[case.key])
     style.save(figure, path)
 
 
 def main():
+    parts = {part.__name__: part for part in (errors, critics, steps, aids)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--keystrokes", type=Path, help="CSV of intervals, for Figure 5")
+    parser.add_argument("parts", nargs="*", help=", ".join(parts))
+    parser.add_argument("--keystrokes", type=Path, help="CSV of intervals")
     parser.add_argument("--out", type=Path, default=Path("build/paper"))
-    parser.add_argument("--effort", type=float, default=1, help="multiplies every model's steps")
-    parser.add_argument("--seeds", type=int, default=1, help="final fits for each model")
     args = parser.parse_args()
-    (args.out / "fits").mkdir(parents=True, exist_ok=True)
-    both = (scatter, survival)
-    for nu, window, numbers in ((1, 300, (3, 4)), (3, 30, (6, 7))):
-        law = StudentT(d=2, nu=nu)
-        case = Case(f"Student-t, ν = {nu}", law.sample(N, rng=0), law, window, (0.5, 5, 50))
-        shown = report(case, args)
-        if nu == 1:
-            draw(case, shown, W1[:2], (scatter,), args.out / "paper-1.png")
-        for names, number in zip((W1, W2), numbers, strict=True):
-            draw(case, shown, names, both, args.out / f"paper-{number}.png")
-    if args.keystrokes:
-        data = dc.io.read_table(args.keystrokes).points
-        # Mirroring puts the centre at 0, so that the radius is the paper's |x|.
-        case = Case("Keystrokes", data, np.concatenate([data, -data]), None, (10, 100, 1000))
-        draw(case, report(case, args), W1 + W2, (survival,), args.out / "paper-5.png")
-    else:
-        print("\nFigure 5 needs --keystrokes: those data cannot be distributed with divcheck.")
+    cases = [Case(*item, args.out) for item in runs.training_sets(args.keystrokes).items()]
+    for part in args.parts or parts:
+        parts[part](cases)
 
 
 if __name__ == "__main__":
-    with threadpool_limits(1):
+    with threadpool_limits(1), np.errstate(all="ignore"):
         main()

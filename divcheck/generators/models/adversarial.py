@@ -1,5 +1,7 @@
 """gan and w1-gan: a map z + field(z) of the prior descends a critic."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from divcheck.generators.models.critics import ExactCritic, NetworkCritic, critic_slopes
@@ -15,7 +17,9 @@ def generate(network: Network, latent: Floats) -> Floats:
     return np.concatenate([block + Field(network, block).vectors for block in blocks(latent)])
 
 
-def train_w1_gan(task: TrainingTask, kind: type[ExactCritic] = ExactCritic) -> Training:
+def train_w1_gan(
+    task: TrainingTask, kind: Callable[[TrainingTask], ExactCritic] = ExactCritic
+) -> Training:
     _, prior, settings, rng = task
     network = Network.initial(Field.shape(prior.d, settings.width), rng)
     optimiser, critic = Optimiser(network), kind(task)
