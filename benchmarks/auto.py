@@ -135,14 +135,20 @@ def with_pareto_tails(column, levels):
 
 
 def vine(data, rng):
-    """Every family that pyvinecopulib has, its nonparametric one included."""
+    """pyvinecopulib's families, the nonparametric one too; the quicker ones past six columns."""
     varying = np.flatnonzero(np.ptp(data, axis=0))
     levels = rng.random((GENERATED, data.shape[1]))
     if len(varying) > 1:
         shuffled = rng.permutation(data)[:, varying]
         ties = rng.random(shuffled.shape)
         ranks = np.lexsort((ties, shuffled), axis=0).argsort(axis=0)
-        copula = pyvinecopulib.Vinecop.from_data(np.asfortranarray((ranks + 1) / (len(data) + 1)))
+        controls = pyvinecopulib.FitControlsVinecop()
+        if len(varying) > 6:
+            families = ("indep", "gaussian", "student", "clayton", "gumbel", "tll")
+            controls.family_set = [getattr(pyvinecopulib.BicopFamily, name) for name in families]
+            controls.parametric_method = "itau"
+        pseudo = np.asfortranarray((ranks + 1) / (len(data) + 1))
+        copula = pyvinecopulib.Vinecop.from_data(pseudo, controls=controls)
         uniform = np.asfortranarray(levels[:, varying])
         levels[:, varying] = copula.inverse_rosenblatt(uniform)
     return np.column_stack(list(map(with_pareto_tails, data.T, levels.T)))

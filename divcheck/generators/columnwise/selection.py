@@ -22,6 +22,7 @@ _LADDER = ((60, 16, 2), (200, 32, 4), (600, 32, 6), (1800, 48, 8), (5400, 64, 8)
 _BY_SCORE = 4  # Rungs for scores. The last is only worth its time on a thin curve.
 _GAIN = 0.01  # In log-likelihood a row, for the next rung to be worth its time.
 _DETERMINED = 1.2  # The parents' gain in log-likelihood, from which sizes are tried for scores.
+_THIN = 3  # The same, from which the column is taken to lie on a curve.
 _NOISE = 4  # In total held-out log-likelihood: what more parents must add.
 _USUAL_ROWS = 4000
 _USUAL_COLUMNS = 12  # Wider tables share the time of this many among their columns.
@@ -62,10 +63,13 @@ def select(
         if gain > _DETERMINED and not len(margin.atom_scores):
             best = link.mixtures[int(np.argmax(link.shares))]
             parents = best.parents, len(best.parents) > _MOST_PARENTS
+            # On a thin curve the longest fit is the best, and calibration would spoil a rival.
+            is_thin = gain > _THIN
+            rungs = [ladder[1], ladder[-1]] if is_thin else ladder
             other, other_fit, _ = _best_link(
-                column, margin.by_size(), [parents], clear, ladder, sides, rng
+                column, margin.by_size(), [parents], clear, rungs, sides, rng
             )
-            link = other if other_fit > fit else link
+            link = other if other_fit + is_thin / 2 > fit else link
         links.append(link)
         for rows, side in sides:
             rows.fill(column, link.margin, side[:, column])
