@@ -202,7 +202,7 @@ def aids(cases):
 
 
 def draw_curves(cases, path):
-    figure = Figure(figsize=(3.2 * len(cases), 7.5), layout="constrained")
+    figure = Figure(figsize=(3.2 * len(cases) + 1.5, 7.5), layout="constrained")
     grid = figure.subplots(len(FAMILIES), len(cases), squeeze=False)
     for (names, case), ax in zip(product(FAMILIES.values(), cases), grid.flat, strict=True):
         for name, colour in zip(names[::-1], style.CYCLE, strict=False):
@@ -215,7 +215,8 @@ def draw_curves(cases, path):
         unit = "moves" if "gpa" in names else "steps"
         style.axes(ax).set(title=TITLES[case.key], xlabel=unit, ylabel="tail error")
         ax.locator_params(axis="x", nbins=4)
-        ax.legend(frameon=False, fontsize="small")
+        if case is cases[-1]:
+            ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
     style.save(figure, path)
 
 
