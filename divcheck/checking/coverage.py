@@ -11,7 +11,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from divcheck.checking.sides import Side
-from divcheck.checking.views.deals import Rows
+from divcheck.checking.views.deals import Integers
 from divcheck.core.robust import Scaling, medians
 from divcheck.core.samples import Array
 from divcheck.symbolic import profiles
@@ -44,7 +44,7 @@ def _leaves_gaps(p: Array, q: Array, rng: np.random.Generator) -> bool:
     pooled = np.vstack([p, q])
     apart = cdist(pooled, pooled)
 
-    def gap(order: Rows) -> float:
+    def gap(order: Integers) -> float:
         return float(apart[np.ix_(order[: len(p)], order[len(p) :])].min(axis=1).mean())
 
     observed = gap(np.arange(len(pooled)))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from divcheck.checking.direction import ROUGH_RTOL, Direction
-from divcheck.checking.views.deals import Rows
+from divcheck.checking.views.deals import Integers
 from divcheck.core.robust import radii
 from divcheck.core.samples import Array
 from divcheck.core.threads import in_threads
@@ -23,7 +23,7 @@ class Drivers:
     `positions` index the table's points, and `places` say where they are in its file.
     """
 
-    positions: Rows
+    positions: Integers
     places: tuple[str, ...]
     points: Array
     effects: Array

@@ -30,10 +30,7 @@ class CheckOptions:
     progress: bool = True
 
     def __post_init__(self) -> None:
-        if not isinstance(self.divergence, Regularised):
-            raise ValueError(
-                f"divergence must be W1Proximal, W2Proximal or MMDMoreau, got {self.divergence!r}."
-            )
+        Regularised.checked(self.divergence)
         level = real(self.level, "level", above=1 / (MOST_PERMUTATIONS + 1), below=1)
         object.__setattr__(self, "level", level)
         if self.levels is not None:

@@ -14,7 +14,7 @@ from scipy.special import expit, ndtri
 
 from divcheck.checking.serial import half
 from divcheck.checking.views.cells import normal_scores
-from divcheck.checking.views.deals import Rows
+from divcheck.checking.views.deals import Integers
 from divcheck.checking.views.pairs import CORNERS, choose_pairs
 from divcheck.core.robust import Scaling, fit_scaling
 from divcheck.core.samples import Array
@@ -46,7 +46,7 @@ class Yardstick:
         frequencies = (rng.standard_normal((d, _WAVES)) / lengths).astype(np.float32)
         return cls(fit_scaling(some), expit(odds), float(width), pairs, frequencies)
 
-    def _joint_means(self, points: Array, labels: Rows) -> Array:
+    def _joint_means(self, points: Array, labels: Integers) -> Array:
         """(groups, features): sums of the functions of the ranks, after a column of counts."""
         some = slice(None, None, len(points) // _JOINT_ROWS + 1)
         z = normal_scores(points[some, : len(self.frequencies)])
@@ -65,7 +65,7 @@ class Yardstick:
             sums.append(unit * members @ np.array(features, dtype=np.float32).T)
         return np.hstack(sums)
 
-    def joint_noise(self, points: Array, labels: Rows, rng: np.random.Generator) -> float:
+    def joint_noise(self, points: Array, labels: Integers, rng: np.random.Generator) -> float:
         """What a sample's own noise adds to its squared differences. Each half is ranked afresh."""
         some, gaps = slice(None, None, len(points) // _JOINT_ROWS + 1), []
         for _ in range(_SPLITS if self.pairs else 0):
@@ -75,7 +75,7 @@ class Yardstick:
             gaps.append(np.sum((a[1:] / a[0] - b[1:] / b[0]) ** 2) / 4)
         return float(np.sum(gaps)) / _SPLITS
 
-    def prepared(self, points: Array, labels: Rows) -> "Grouped":
+    def prepared(self, points: Array, labels: Integers) -> "Grouped":
         squeezed = self.scaling.squeezed(points).T
         order = np.argsort(squeezed, axis=1)
         joint = self._joint_means(points, labels) if self.pairs else np.ones((labels.max() + 1, 1))

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from divcheck.checking.views.deals import Rows
+from divcheck.checking.views.deals import Integers
 from divcheck.core.samples import Array
 
 _OFF_GRID = 0.02  # Of a step: text and float32 do not hold a third or a tenth exactly.
@@ -21,7 +21,7 @@ def _decades(values: Array) -> Array:
     return np.asarray(np.floor(np.log10(np.maximum(np.abs(values), 1e-300)) + 1e-7))
 
 
-def _grid(values: Array, counts: Rows) -> tuple[float, float]:
+def _grid(values: Array, counts: Integers) -> tuple[float, float]:
     """The step and origin of an even grid through nearly all the commonest values, or zeros."""
     common = np.sort(np.argsort(-counts, kind="stable")[:_READ_VALUES])
     if np.count_nonzero(counts[common] > 1) >= _FEWEST_VALUES:
@@ -42,7 +42,7 @@ def _grid(values: Array, counts: Rows) -> tuple[float, float]:
     return 0.0, 0.0
 
 
-def _digits(values: Array, counts: Rows) -> int | None:
+def _digits(values: Array, counts: Integers) -> int | None:
     leading = values / 10.0 ** _decades(values)
     for digits in range(1, _MOST_DIGITS + 1):
         if counts[np.abs(leading - leading.round(digits - 1)) > 2e-6].sum() <= counts.sum() / 500:
@@ -65,7 +65,7 @@ class Resolution:
     is_heaped: bool = False
 
     @classmethod
-    def of(cls, values: Array, counts: Rows) -> Self:
+    def of(cls, values: Array, counts: Integers) -> Self:
         """From sorted distinct values. Without ties, rounding is finer than the rows could show."""
         if len(values) < _FEWEST_VALUES or counts.max() == 1 or np.abs(values).max() > 1e290:
             return cls()
@@ -82,7 +82,7 @@ class Resolution:
         return cls()
 
     @classmethod
-    def of_heaps(cls, values: Array, counts: Rows) -> Self:
+    def of_heaps(cls, values: Array, counts: Integers) -> Self:
         """The grid of round numbers to which some of the rows were rounded."""
         at = np.flatnonzero(counts >= _HEAP)
         around = sliding_window_view(np.pad(counts, 5, "edge"), 11)[at]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from divcheck.checking.resolution import Resolution
-from divcheck.checking.views.deals import Rows
+from divcheck.checking.views.deals import Integers
 from divcheck.core.robust import fit_scaling
 from divcheck.core.samples import Array
 
@@ -43,7 +43,7 @@ def _spread_out(values: Array, own: Resolution, common: Resolution, seed: int) -
     return np.asarray(values + steps * (rng.random(len(values)) - 0.5))
 
 
-def _leaning(resolution: Resolution, x: Array, values: Array, counts: Rows) -> Resolution:
+def _leaning(resolution: Resolution, x: Array, values: Array, counts: Integers) -> Resolution:
     """Whole days are often counted down or up. Nearest is assumed unless that is plainly wrong."""
     ordered, below = np.sort(x), np.cumsum(counts) / counts.sum()
     gaps = {}

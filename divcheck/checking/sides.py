@@ -11,7 +11,7 @@ from divcheck import tails
 from divcheck.checking.law_rows import rows_of
 from divcheck.checking.options import CheckOptions
 from divcheck.checking.serial import dependence_score, is_sorted
-from divcheck.checking.views.deals import Rows
+from divcheck.checking.views.deals import Integers
 from divcheck.core.robust import Scaling, fit_scaling
 from divcheck.core.samples import Array, as_weights
 from divcheck.core.spelling import option
@@ -57,7 +57,7 @@ class Side:
     name: str
     columns: tuple[str, ...]
     points: Array = field(repr=False)
-    positions: Rows = field(repr=False)
+    positions: Integers = field(repr=False)
     weights: Array | None = field(default=None, repr=False)
     dependent: bool = False
     declared: tails.Tail | None = None
@@ -97,7 +97,7 @@ class Side:
                 return tails.Sides(self.declared, tails.Bounded())
         return self.declared
 
-    def _only(self, rows: Rows, weights: Array | None) -> "Side":
+    def _only(self, rows: Integers, weights: Array | None) -> "Side":
         kept = self.positions[rows]
         return replace(self, points=self.points[rows], positions=kept, weights=weights)
 
@@ -137,7 +137,7 @@ class Side:
         }
 
 
-def _repeated(name: str, rows: Rows, counts: Array) -> Rows:
+def _repeated(name: str, rows: Integers, counts: Array) -> Integers:
     if (counts % 1).any():
         raise ValueError(f"{name}: counts must be whole numbers, got {counts[counts % 1 > 0][0]}.")
     if counts.sum() > MAX_COUNTED_ROWS:
@@ -148,7 +148,7 @@ def _repeated(name: str, rows: Rows, counts: Array) -> Rows:
     return np.repeat(rows, counts.astype(np.intp))
 
 
-def _in_time_order(table: Table, rng: np.random.Generator) -> Rows:
+def _in_time_order(table: Table, rng: np.random.Generator) -> Integers:
     """The order of the rows within one date is not time, so it is drawn at random."""
     if table.dates is None:
         return np.arange(len(table.points))

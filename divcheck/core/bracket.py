@@ -34,7 +34,10 @@ def bracket_text(lower: float, upper: float, digits: int = 7) -> str:
 
 
 class ConvergenceError(RuntimeError):
-    """The tolerance was missed. `result` holds a wider bracket that is still valid, or None."""
+    """The tolerance was missed. `result` holds a wider bracket that is still valid, or None.
+
+    Flows and fits certify nothing: their `FlowError` and `FitError` hold the flow or the generator.
+    """
 
     def __init__(self, message: str, result: Bracket | None = None) -> None:
         super().__init__(message)

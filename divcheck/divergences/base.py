@@ -13,6 +13,14 @@ class Divergence(ABC):
     """A way to compare two laws. Each kind is a frozen dataclass of its parameters."""
 
     kind: ClassVar[str]  # Its name in stored files and on the command line.
+    _examples: ClassVar[str] = "dc.W1Proximal()"
+
+    @classmethod
+    def checked(cls, given: object) -> Self:
+        """Return `given` if it is a divergence of this class, and otherwise raise ValueError."""
+        if not isinstance(given, cls):
+            raise ValueError(f"Expected a divergence such as {cls._examples}, got {given!r}.")
+        return given
 
     @property
     @abstractmethod
@@ -54,6 +62,7 @@ class Divergence(ABC):
 class Regularised(Divergence):
     """An f-divergence joined to a distance, which has a weight: L or lam."""
 
+    _examples: ClassVar[str] = "dc.W1Proximal(), dc.W2Proximal() or dc.MMDMoreau()"
     weight_name: ClassVar[str] = "lam"
     weight_symbol: ClassVar[str] = "λ"
 

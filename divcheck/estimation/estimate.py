@@ -11,8 +11,7 @@ from divcheck.estimation.transport import estimate_transport
 
 
 def _check_options(divergence: Divergence, rtol: float, max_iter: int | None) -> None:
-    if not isinstance(divergence, Divergence):
-        raise ValueError(f"divergence must be one such as dc.W1Proximal(), got {divergence!r}.")
+    Divergence.checked(divergence)
     real(rtol, "rtol", above=0, below=1)
     if max_iter is not None:
         whole(max_iter, "max_iter")

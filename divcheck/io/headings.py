@@ -10,7 +10,7 @@ from itertools import accumulate
 
 from divcheck.core.spelling import option
 from divcheck.io.options import ReadOptions
-from divcheck.io.rows import RULE, Row, Rows
+from divcheck.io.rows import RULE, Head, Row
 from divcheck.table.cells import is_number
 
 _UNITS = re.compile(r"[(\[].*[)\]]|")
@@ -52,7 +52,7 @@ def _looks_like_names(row: Row) -> bool:
     return all(len(cell.split()) <= len(row) and not re.search(r"[:=]|\d\d", cell) for cell in row)
 
 
-def _block(rows: Rows, start: int, options: ReadOptions) -> tuple[dict[int, Row], Row]:
+def _block(rows: Head, start: int, options: ReadOptions) -> tuple[dict[int, Row], Row]:
     """The header rows by position, and a last row that names only the row labels, if any."""
     head, found, stub = rows.head, dict[int, Row](), Row()
     for at in reversed(range(start)):
@@ -77,7 +77,7 @@ def _block(rows: Rows, start: int, options: ReadOptions) -> tuple[dict[int, Row]
     return found, stub
 
 
-def _require_no_data(rows: Rows, start: int, found: dict[int, Row], stub: Row) -> None:
+def _require_no_data(rows: Head, start: int, found: dict[int, Row], stub: Row) -> None:
     """Under the names, a row of words could be units, or the first row of data gone bad."""
     numeric = [at for at, kind in enumerate(rows.kinds) if kind == "number"]
     last = start - 1 if stub else max(found)
@@ -107,7 +107,7 @@ def _unmerged(row: Row) -> Row:
     return [row[at] for at in accumulate((at * bool(cell) for at, cell in enumerate(row)), max)]
 
 
-def find_headings(rows: Rows, start: int, options: ReadOptions) -> tuple[int | None, list[Row]]:
+def find_headings(rows: Head, start: int, options: ReadOptions) -> tuple[int | None, list[Row]]:
     """The position of the likeliest names above row `start`, and all rows of names."""
     found, stub = _block(rows, start, options) if options.header is not False else ({}, [])
     if not found:

@@ -14,7 +14,7 @@ from divcheck.core.spelling import option
 from divcheck.io.headings import find_headings
 from divcheck.io.limits import require_within
 from divcheck.io.options import ReadOptions
-from divcheck.io.rows import RULE, SAMPLE_ROWS, Row, Rows, cell_kind, column_kinds
+from divcheck.io.rows import RULE, SAMPLE_ROWS, Head, Row, cell_kind, column_kinds
 from divcheck.table.cells import Cells, is_date, is_missing, is_number, parse_columns
 from divcheck.table.sheet import Column, Sheet
 
@@ -119,7 +119,7 @@ def _gives_scales(rows: Sequence[Row], kinds: Sequence[str]) -> bool:
     return all(map(_SCALE.fullmatch, cells[0])) and not re.search(_CURRENCY, "".join(cells[1]))
 
 
-def _data_start(rows: Rows, header: bool | None) -> tuple[int, list[str]]:
+def _data_start(rows: Head, header: bool | None) -> tuple[int, list[str]]:
     """How many rows come before the data, and a note if the first of the data could be names."""
     if header:
         return 1, []
@@ -143,7 +143,7 @@ def _data_start(rows: Rows, header: bool | None) -> tuple[int, list[str]]:
     return start, notes
 
 
-def _checked_footer(rows: Rows, tail: Sequence[Row]) -> int:
+def _checked_footer(rows: Head, tail: Sequence[Row]) -> int:
     footer = _footer(tail, rows.kinds)
     if back := _summary_row(tail[: len(tail) - footer]):
         raise rows.error(
@@ -211,7 +211,7 @@ def find_layout(
     if options.skip_footer is None and (second := _second_table(fetch, numbers)):
         raise two_tables(source, unit, numbers, *second)
     head = fetch(slice(min(end, SAMPLE_ROWS)))
-    rows = Rows(head, column_kinds(head), numbers, source, unit)
+    rows = Head(head, column_kinds(head), numbers, source, unit)
     require_within(source, rows=end, columns=len(rows.kinds))
     if not rows.kinds and len(head) > 1:
         advice = f"if there are some, give {option('sep')} or {option('skip_rows')}"

@@ -40,7 +40,7 @@ def column_kinds(rows: Sequence[Row]) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Rows:
+class Head:
     """The first rows of a file, and what is needed to speak of them."""
 
     head: Sequence[Row]

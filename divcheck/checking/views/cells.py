@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtri
 
-from divcheck.checking.views.deals import Rows
+from divcheck.checking.views.deals import Integers
 from divcheck.core.robust import spread
 from divcheck.core.samples import Array
 from divcheck.core.threads import in_threads
@@ -17,7 +17,7 @@ _EDGE_REACH = 4  # A pile farther from the median than this is a capped tail.
 _RATIO = 1.4
 
 
-def depths(rows: int) -> Rows:
+def depths(rows: int) -> Integers:
     """Numbers of outermost rows, from one up to a quarter of all."""
     count = int(np.log(max(rows / 4, 1)) / np.log(_RATIO)) + 1
     return np.unique(np.round(_RATIO ** np.arange(count)).astype(np.intp))
@@ -59,8 +59,8 @@ def normal_scores(points: Array, jobs: int | None = 1) -> Array:
 class RankCells:
     """Cell k holds the ranks from `bounds[k]` up to `bounds[k + 1]`. Ties are never parted."""
 
-    bounds: Rows
-    members: Rows  # The cell of each row.
+    bounds: Integers
+    members: Integers  # The cell of each row.
     reach: Array  # Each cell's signed distance from the median: asinh of robust scales.
     edges: tuple[bool, bool]
     fineness: int  # How many equal parts the body can be told apart in.
@@ -89,7 +89,7 @@ class RankCells:
         return cls(bounds, members, reach, hard_edges(ordered), int(max(fineness, 4)))
 
     @property
-    def counts(self) -> Rows:
+    def counts(self) -> Integers:
         return np.diff(self.bounds)
 
     @property

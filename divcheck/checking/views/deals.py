@@ -17,7 +17,7 @@ from scipy import sparse
 
 from divcheck.core.samples import Array
 
-Rows = NDArray[np.intp]
+Integers = NDArray[np.intp]
 
 _BUNDLES = 500  # The smaller sample has at least this many, where it has the rows.
 _CHUNK = 8_192  # Rows whose scores fit in the cache.
@@ -28,8 +28,8 @@ _DENSE_UNITS, _DENSE_ENTRIES = 8_000, 20_000_000
 class Sampled:
     """Some of the pooled rows, for scores that would cost too much on all. `sizes` are by unit."""
 
-    rows: Rows
-    sizes: Rows
+    rows: Integers
+    sizes: Integers
     blocks: list[tuple[slice, Any]]
 
     def sums(self, scores: Callable[[slice], Any]) -> Array:
@@ -48,7 +48,7 @@ class Deals:
 
     points: Array
     is_data: NDArray[np.bool_]
-    sizes: Rows
+    sizes: Integers
     chosen: Any
     chances: Array  # Of each unit to be chosen.
     sign: int  # 1 if the data are the smaller sample, and otherwise -1.
@@ -112,6 +112,6 @@ class Deals:
         return self.excess(scores / np.sqrt(np.maximum(variances, 1e-6)))
 
 
-def _picks(some: int, total: int, count: int, rng: np.random.Generator) -> Rows:
+def _picks(some: int, total: int, count: int, rng: np.random.Generator) -> Integers:
     deals = (rng.choice(total, some, replace=False, shuffle=False) for _ in range(count))
     return np.array([np.arange(some), *deals])

@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.special import ndtri
 
 from divcheck.checking.views.cells import EDGE_DEPTH, RankCells, depths
-from divcheck.checking.views.deals import Deals, Rows
+from divcheck.checking.views.deals import Deals, Integers
 from divcheck.checking.views.evidence import Clue, End, Look, from_squares, look, unskewed
 from divcheck.core.samples import Array
 
@@ -81,7 +81,7 @@ def _wave_deviates(counted: _Counted, cells: RankCells) -> Array:
     return from_squares(z, 1 / (1 + (orders / cutoffs[:, None]) ** 8))
 
 
-def _end_scores(counts: Rows, reach: Array, at: Rows) -> Array:
+def _end_scores(counts: Integers, reach: Array, at: Integers) -> Array:
     """(kinds, depths, cells) scores for cells that run inwards from one end.
 
     The kinds are the count beyond a depth, the ranks beyond it, and the logarithmic excess, both

@@ -6,7 +6,7 @@ rows that it has not seen is below D. An extrapolation in n says where D lies be
 
 import math
 from dataclasses import asdict, dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -168,15 +168,15 @@ def debias(
     >>> round(result.plug_in, 1), result.corrected < 0.1, result.lower_bound
     (0.9, True, 0.0)
     """
-    if not isinstance(divergence, Regularised):
-        raise ValueError(f"Expected a divergence such as dc.W1Proximal(), got {divergence!r}.")
+    Regularised.checked(divergence)
     if not 0.5 <= real(level, "level") < 1:
         raise ValueError(f"level must be at least 0.5 and below 1, such as 0.95; got {level}.")
     samples = as_pair(x, y, x_weights, y_weights)
     present = [sample.weights[sample.weights > 0] for sample in samples]
-    plain = all(len(weights) >= MIN_ROWS and np.ptp(weights) == 0 for weights in present)
-    if not (plain and isinstance(divergence, Proximal)):
+    even = all(len(weights) >= MIN_ROWS and np.ptp(weights) == 0 for weights in present)
+    if not (even and divergence.parts):
         return None
+    divergence = cast(Proximal, divergence)
     rng = np.random.default_rng(rng)
     a, b = (rng.permutation(sample.points[sample.weights > 0]) for sample in samples)
     plug_in = float(_values(divergence, a, b, 1)[0]) if value is None else real(value, "value")
