@@ -26,6 +26,7 @@ from .estimation.bias.debiasing import debias as debias
 from .estimation.estimate import estimate as estimate
 from .estimation.result import Estimate as Estimate
 from .generators import targets as targets
+from .generators.fit import FitError as FitError
 from .generators.fit import fit_generator as fit_generator
 from .generators.flow import BlowUpError as BlowUpError
 from .generators.flow import Flow as Flow

@@ -28,6 +28,7 @@ def command(model: str, count: int, output: str, seed: int, as_json: bool) -> No
     from divcheck.io import write_points
 
     generator = load_generator(model)
+    generator.require_other_than_data(output)
     points = generator.sample(count, rng=seed)
     summary = {"model": generator.name, "n": count, "columns": generator.columns, "seed": seed}
     if as_json and output == "-":

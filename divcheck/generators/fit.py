@@ -59,14 +59,16 @@ def fit_generator(
     """
     random = np.random.default_rng(rng)
     points, sources, columns = _training_points(data, weights, random)
+    digest = data.sha256 if isinstance(data, Table) else None
     with threadpool_limits(1), np.errstate(all="ignore"):
         if name == AUTO:
             _require_known(name, options, ("steps",))
             _require_within(points, 1e300)
             most = whole(options["steps"], "steps") if "steps" in options else None
-            return fit_auto(
+            found = fit_auto(
                 points, sources, columns, most_steps=most, rng=random, progress=progress
             )
+            return replace(found, trained_on=digest)
         settings = _settings(name, len(points), options)
         coordinates, encoded = _encode(points, settings.raw, random)
         prior = find_model(name, settings.raw).prior(encoded)
@@ -75,6 +77,7 @@ def fit_generator(
             name=name,
             columns=columns,
             n=len(points),
+            trained_on=digest,
             settings=settings,
             paper=settings.raw,
             prior=prior,

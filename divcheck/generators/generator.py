@@ -1,5 +1,7 @@
 """A trained generator, and its file."""
 
+import hashlib
+import os
 from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass, field
 from numbers import Integral
@@ -35,6 +37,7 @@ class Generator(ABC):
     name: str
     columns: tuple[str, ...]
     n: int  # Training points.
+    trained_on: str | None = field(default=None, repr=False)  # The SHA-256 of their file.
 
     @property
     def d(self) -> int:
@@ -70,7 +73,16 @@ class Generator(ABC):
     def save(self, path: FilePath) -> None:
         """Write a NumPy archive to `path`, completely or not at all, and over no other kind."""
         header, arrays = self._to_stored()
-        write_archive(path, FORMAT, self.to_dict() | header, arrays)
+        write_archive(
+            path, FORMAT, self.to_dict() | header | {"trained_on": self.trained_on}, arrays
+        )
+
+    def require_other_than_data(self, path: FilePath) -> None:
+        """Refuse a `path` that holds the file this was trained on, which samples would replace."""
+        if self.trained_on and os.path.isfile(path):
+            with open(path, "rb") as file:
+                if hashlib.file_digest(file, "sha256").hexdigest() == self.trained_on:
+                    raise ValueError(f"{path} holds the model's training data; write elsewhere.")
 
     @abstractmethod
     def _draw(self, n: int, rng: np.random.Generator) -> Array: ...
@@ -168,6 +180,7 @@ def _assemble(header: Header, arrays: Arrays) -> Generator:
         "name": header["model"],
         "columns": tuple(map(str, header["columns"])),
         "n": int(header["n"]),
+        "trained_on": header.get("trained_on"),
     }
     generator: Generator
     if header["model"] == AUTO:

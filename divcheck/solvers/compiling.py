@@ -8,20 +8,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 
-import numpy as np
 from numba import njit
 from numba.core import caching, event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-# Kernels allocate nothing, so they can do without reference counts, which cost more than the
-# work in a small function that takes a dozen arrays.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-
-# Casts for use in kernels, where they give plain integers. A 64-bit index also keeps numba from
-# compiling a callee again for a literal or a narrower type.
-signed = cast(Callable[[Any], int], np.int64)
-unsigned = cast(Callable[[Any], int], np.uint32)  # As an index, it needs no test for wrap-around.
 
 
 class _Index(caching.IndexDataCacheFile):
@@ -66,20 +56,6 @@ def cached(**options: Any) -> Callable[[Function], Function]:
         return cast(Function, dispatcher)
 
     return decorate
-
-
-def kernel(function: Function) -> Function:
-    """Compile `function` for calls from Python: cached on disk, and run without the GIL.
-
-    The cache watches one file, so whatever a kernel calls must be in the kernel's own file.
-    """
-    return cached(nogil=True, **_OPTIONS)(function)
-
-
-def inner(function: Function) -> Function:
-    """Compile `function` for calls from kernels only; a call from Python is an error."""
-    options: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
-    return cast(Function, njit(**options)(function))
 
 
 class _Notice(event.Listener):

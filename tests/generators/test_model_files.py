@@ -133,3 +133,14 @@ def test_the_command_offers_every_model_and_option():
     assert tuple(parameters["model"].type.choices) == ("auto", *MODELS)
     models = *MODELS.values(), *PAPER_MODELS.values()
     assert {option for model in models for option in model.options} <= set(parameters)
+
+
+@pytest.mark.parametrize("model", ["auto", "w1-gan"])
+def test_samples_replace_earlier_samples_but_never_the_training_data(run, tmp_path, model):
+    data, saved, out = (tmp_path / name for name in ("data.csv", "model.npz", "new.csv"))
+    dc.io.write_points(data, np.random.default_rng(0).normal(size=100))
+    before = data.read_bytes()
+    assert run("fit", data, "--model", model, "--steps", 5, "-o", saved).status == 0
+    status, _, err = run("sample", saved, "-n", 5, "-o", data)
+    assert (status, "training data" in err, data.read_bytes()) == (2, True, before)
+    assert [run("sample", saved, "-n", 5, "-o", out).status for _ in range(2)] == [0, 0]
