@@ -16,6 +16,7 @@ from divcheck.solvers.transport.problem import Indices, Plan, TransportProblem
 _FEWEST = 32  # Fewer clusters than this are only halved.
 _ROUNDS = 20
 _LOOSEST, _TIGHTEST = 1e-3, 1e-5
+_LOCAL = 0.04  # Trees under this share of the nodes mend their errors cheaply at any level.
 _CROWD = 16  # Sources to a sink, counting both by their shares of the mass.
 
 
@@ -46,7 +47,7 @@ def _is_crowded(sources: Level, cols: Indices, flows: Array) -> bool:
 
 
 def _tolerance(values: list[float], rtol: float) -> float:
-    """How closely to solve a level, given the values of those before.
+    """How closely to solve a level, given the values of those before that had large trees.
 
     Where halving hardly changes the value, what is left undone is what the last level will have
     to do, in much larger trees.
@@ -80,7 +81,8 @@ def coarse_start(problem: TransportProblem, rtol: float) -> tuple[Plan, NDArray[
             descent = Descent(level, Plan(rows, cols, flows), partners)
             found = descent.run(Goal(_tolerance(values, rtol), _ROUNDS))
             rows, cols, flows = found.plan
-            values.append(found.upper.value)
+            local = descent.forest.size.max() < _LOCAL * (len(v) + len(w))
+            values = [found.upper.value] if local else [*values, found.upper.value]
         elif remaining and remaining % 2 == 0 and size >= _FEWEST:  # Here calls cost most.
             rows, cols, flows = Descent(level, Plan(rows, cols, flows)).rough_plan()
     return Plan(rows, cols, flows), partners
