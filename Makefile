@@ -21,6 +21,7 @@ docs: .venv/.docs
 	mkdir -p build/pages
 	cp -R README.md CHANGELOG.md LICENSE CITATION.cff docs theory notebooks build/pages
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
+	grep -q 'id="divcheck.check"' build/site/docs/reference.html  # It has the lazy names too.
 
 # PyTorch is large, so the test of its recipe is skipped unless this has been run.
 torch: .venv/.dev

@@ -28,6 +28,9 @@ plugins:
           paths: [.]
           options:
             docstring_options: {warn_missing_types: false}
+            extensions: [docs/contributing/docstrings.py]
+            merge_init_into_class: true
+            show_bases: false
             show_root_heading: true
             show_source: false
             separate_signature: true
