@@ -427,6 +427,8 @@ class Pricer:
 
     def export_partners(self, potential: Array, targets: int, heirs: NDArray[np.uint32]) -> None:
         """Fill the next level's shortlists with the halves of each cluster's best partners."""
+        if not self._seeded:  # A level that was optimal at once never priced its sinks.
+            self.update(potential)
         scores = np.full(_padded(heirs.shape[1]), np.inf)  # Whole vectors are ranked faster.
         _export_partners(self.lists, potential, targets, heirs, scores)
 

@@ -209,3 +209,12 @@ def test_lower_bound_holds_the_conjugate_closely(alpha, g):
         exact = -oracles.conjugate(mpmath.mpf(alpha), mpmath.mpf(g))
     assert bound.value - bound.allowance <= exact
     assert bound.value - bound.allowance == pytest.approx(float(exact), rel=1e-12, abs=0)
+
+
+def test_shortlists_that_were_never_priced_still_fill_the_next_level():
+    points = np.random.default_rng(0).normal(size=(40, 2))
+    garbage = np.full((40, 24), 2**32 - 1, np.uint32), np.full((40, 24), np.nan)
+    heirs = np.full((80, 24), 2**32 - 1, np.uint32)
+    Pricer(points, points, 1.0, 1, *garbage).export_partners(np.zeros(40), 80, heirs)
+    assert heirs.max() < 80
+    assert all(k in heirs[k] for k in range(80))
