@@ -2,7 +2,7 @@
 
 python benchmarks/envelope.py flow [three_rings.npz]   the flow, against L-BFGS-B over NumPy
 python benchmarks/envelope.py large [1 2 3 4]          50,000 points a side
-python benchmarks/envelope.py orders [figure.png]      the poster's Figure 1
+python benchmarks/envelope.py orders [figure.png]      Neumayer et al.'s Figure 1
 python benchmarks/envelope.py recession [COUNT]        entropies that let mass leave the target
 
 Times are CPU seconds on one thread.
@@ -43,7 +43,7 @@ def imq(a, b):
 
 
 def lbfgsb_flow(x, y, steps=200):
-    """The poster's method for alpha = 3. At SciPy's default gtol it is 1.5e-3 from the truth."""
+    """Neumayer et al.'s method for alpha = 3. SciPy's default gtol leaves an error of 1.5e-3."""
     n, gram, q = len(y), imq(y, y), np.ones(len(y))
 
     def objective(q, pull, own):

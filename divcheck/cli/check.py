@@ -1,13 +1,12 @@
 """divcheck check: the main job."""
 
-import os
 import re
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from divcheck.cli.divergence import divergence_options
-from divcheck.cli.files import TABLE, reading_options
+from divcheck.cli.files import TABLE, is_file, reading_options
 from divcheck.cli.output import echo_json, json_option, output_option, seed_option
 
 if TYPE_CHECKING:
@@ -56,8 +55,8 @@ def _inputs(files: tuple[str, ...], reading: "ReadOptions") -> tuple[dict[str, A
 
 def _spells_a_law(text: str) -> bool:
     """What has a suffix or a folder is a file, even a missing one. 3/2 is no folder."""
-    is_path = re.search(r"^-$|(?<!scipy)\.[a-z]\w*$|[/\\]\D", text, re.IGNORECASE)
-    return not (is_path or os.path.exists(text))
+    is_path = re.search(r"(?<!scipy)\.[a-z]\w*$|[/\\]\D", text, re.IGNORECASE)
+    return not (is_path or is_file(text))
 
 
 def _levels(text: str) -> list[float]:

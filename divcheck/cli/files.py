@@ -2,6 +2,7 @@
 
 import csv
 import functools
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
@@ -80,6 +81,11 @@ def _notes_on_success(tables: Sequence["Table"]) -> Iterator[None]:
     yield
     for table in tables:
         click.echo(describe(table), err=True)
+
+
+def is_file(text: str) -> bool:
+    """Whether an argument that may spell a law names a file, or standard input."""
+    return text == "-" or os.path.exists(text)
 
 
 def describe(table: "Table") -> str:

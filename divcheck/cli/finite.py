@@ -1,13 +1,12 @@
 """divcheck finite: what the theorems say about two laws, two tails or two exponents."""
 
-import os
 import textwrap
 from typing import Any
 
 import click
 
 from divcheck.cli.divergence import divergence_options
-from divcheck.cli.files import load, reading_options
+from divcheck.cli.files import is_file, load, reading_options
 from divcheck.cli.output import echo_json, json_option, output_option
 
 _FREE = "free"
@@ -100,7 +99,7 @@ def command(
     from divcheck.symbolic.overview import overview
 
     first = _describe(p, tail_p, options["beta1"], 0)
-    if generator and q and (q == "-" or os.path.exists(q)) and not (tail_q or options["beta2"]):
+    if generator and q and is_file(q) and not (tail_q or options["beta2"]):
         second = load([q], reading)[0]
     else:
         second = _describe(q, tail_q, options["beta2"], 1)

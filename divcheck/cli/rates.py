@@ -1,12 +1,11 @@
 """divcheck rates"""
 
-import os
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from divcheck.cli.divergence import divergence_options
-from divcheck.cli.files import load, reading_options
+from divcheck.cli.files import is_file, load, reading_options
 from divcheck.cli.output import echo_json, json_option, output_option, seed_option
 
 if TYPE_CHECKING:
@@ -96,7 +95,7 @@ def command(
 def _sources(p: str, q: str, reading: "ReadOptions") -> list[Any]:
     from divcheck.laws import parse_law
 
-    files = [text for text in dict.fromkeys((p, q)) if text == "-" or os.path.exists(text)]
+    files = [text for text in dict.fromkeys((p, q)) if is_file(text)]
     found: dict[str, Any] = dict(zip(files, load(files, reading) if files else (), strict=True))
     for text in (p, q):
         try:

@@ -1,7 +1,7 @@
 """The MMD-Moreau envelope between two samples."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -123,7 +123,7 @@ def estimate_envelope(
     source = FirstMeasure.of(target, replace(x, weights=x.weights * (ours / theirs)))
     goal = goal_for(unit, rtol)._replace(threshold=threshold, max_iter=max_iter)
     outcome = solve(unit, source, goal, _start(unit, target, y, warm_start))
-    value, lower, upper = (theirs * float(end) for end in outcome.bracket)
+    value, lower, upper = (theirs * end for end in astuple(outcome.bracket))
     result = Estimate(
         divergence=divergence,
         value=min(max(value, lower), upper),

@@ -28,6 +28,7 @@ FORMAT = Format("generator", "model", version=2)
 MOST_VALUES = 10**8  # In one sample: 800 MB.
 
 _CHUNK = 16_384
+_LIMIT_KEY = "rein"  # What model files call the prior's radius limit.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -114,12 +115,14 @@ class NetworkGenerator(Generator):
             return model.push(self.weights, latent, self.prior, self.settings, rng)
 
         model, latent = find_model(self.name, self.paper), self.prior.sample(n, rng)
-        pushed = self.prior.rein.carry(latent, push) if self.prior.rein else push(latent)
+        pushed = self.prior.limit.carry(latent, push) if self.prior.limit else push(latent)
         return self.coordinates.decode(pushed.astype(np.float64))
 
     def _to_stored(self) -> tuple[Header, Arrays]:
         margins = [asdict(margin) for margin in self.coordinates.margins]
-        header = {"paper": self.paper, "prior": asdict(self.prior), "margins": margins}
+        prior = asdict(self.prior)
+        prior[_LIMIT_KEY] = prior.pop("limit")
+        header = {"paper": self.paper, "prior": prior, "margins": margins}
         centre, axes = self.coordinates.centre, self.coordinates.axes
         return header, {"weights": self.weights, "centre": centre, "axes": axes}
 
@@ -197,12 +200,13 @@ def _assemble(header: Header, arrays: Arrays) -> Generator:
 
 
 def _assemble_networks(common: dict[str, Any], header: Header, arrays: Arrays) -> NetworkGenerator:
-    rein = header["prior"]["rein"]
+    prior = dict(header["prior"])
+    limit = prior.pop(_LIMIT_KEY)
     generator = NetworkGenerator(
         **common,
         settings=TrainingOptions(**header["settings"]),
         paper=header["version"] > 1 and bool(header["paper"]),
-        prior=Prior(**header["prior"] | {"rein": rein and RadiusLimit(**rein)}),
+        prior=Prior(**prior, limit=limit and RadiusLimit(**limit)),
         coordinates=Coordinates(
             margins=tuple(Margin(**margin) for margin in header["margins"]),
             squeeze=header["squeeze"],

@@ -116,12 +116,12 @@ def test_the_prior_matches_a_gamma_radius():
 
 def test_a_steep_network_cannot_run_away_past_the_data():
     rng = np.random.default_rng(0)
-    rein = Prior.matching(rng.laplace(size=(10_000, 1))).rein
-    assert (rein.reach, rein.summit) == pytest.approx(np.log([1000, 2000]), rel=0.06)
-    assert rein.stretch == pytest.approx(1, abs=0.25)
-    latent = np.array([[1], [rein.reach + 9], [-rein.reach - 9]])
-    points = rein.carry(latent, lambda z: np.where(z > 0, 10 * z, z / 10))
-    assert_allclose(points[:, 0], [10, rein.summit + 9 * rein.stretch, latent[2, 0] / 10])
+    limit = Prior.matching(rng.laplace(size=(10_000, 1))).limit
+    assert (limit.reach, limit.summit) == pytest.approx(np.log([1000, 2000]), rel=0.06)
+    assert limit.stretch == pytest.approx(1, abs=0.25)
+    latent = np.array([[1], [limit.reach + 9], [-limit.reach - 9]])
+    points = limit.carry(latent, lambda z: np.where(z > 0, 10 * z, z / 10))
+    assert_allclose(points[:, 0], [10, limit.summit + 9 * limit.stretch, latent[2, 0] / 10])
 
 
 def test_a_stray_value_barely_moves_the_coordinates_or_the_prior():
@@ -131,4 +131,4 @@ def test_a_stray_value_barely_moves_the_coordinates_or_the_prior():
         Prior.matching(Coordinates.fit(points, rng).encode(points, rng))
         for points in (clean, np.r_[clean, [[1e200, 0]]])
     ]
-    assert priors[1].rein.reach == pytest.approx(priors[0].rein.reach, rel=0.15)
+    assert priors[1].limit.reach == pytest.approx(priors[0].limit.reach, rel=0.15)

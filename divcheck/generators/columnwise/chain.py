@@ -27,7 +27,7 @@ _ATTEMPTS = 200
 UNWARPED = np.array([[-OPEN, OPEN], [-OPEN, OPEN]])
 
 
-class Rows:
+class PartialTable:
     """A table whose columns are filled in one by one."""
 
     def __init__(self, n: int, relations: Relations) -> None:
@@ -90,7 +90,7 @@ class Link:
     tilt: Array  # Of the drawn scores, along those of every column.
     warp: Array  # Two rows: scores as the mixtures draw them, and as the margin needs them.
 
-    def draw(self, rows: Rows, rng: np.random.Generator) -> tuple[Array, Array]:
+    def draw(self, rows: PartialTable, rng: np.random.Generator) -> tuple[Array, Array]:
         """The column's values, and the scores behind them."""
         given, (low, high) = rows.given(self.column, self.margin), rows.bounds(self.column)[0].T
         limits = np.interp(given.limits, self.warp[1], self.warp[0])
@@ -107,7 +107,7 @@ class Link:
             scores[tied] = logit(rng.uniform(np.minimum(start, end), end))
         return values, np.clip(scores, -FARTHEST, FARTHEST)
 
-    def calibrated(self, rows: Rows, data: Rows, rng: np.random.Generator) -> Self:
+    def calibrated(self, rows: PartialTable, data: PartialTable, rng: np.random.Generator) -> Self:
         """This link with the data's correlations, and the warp that gives it exactly its margin."""
         given = rows.given(self.column, self.margin)
         is_bounded = (np.abs(given.limits) < OPEN).any()
@@ -135,7 +135,7 @@ class Link:
             link = replace(link, warp=np.array(warp))
         return link
 
-    def _tilted(self, rows: Rows, data: Rows, rng: np.random.Generator) -> Self:
+    def _tilted(self, rows: PartialTable, data: PartialTable, rng: np.random.Generator) -> Self:
         """Small errors of the networks add up along a long chain, unless each link undoes them."""
         parents = sorted({parent for mixture in self.mixtures for parent in mixture.parents})
         drawn = self.draw(rows, rng)[1]
@@ -151,8 +151,8 @@ class Chain:
     links: list[Link]
     relations: Relations
 
-    def calibrated(self, data: Rows, rng: np.random.Generator) -> Self:
-        rows, links = Rows(_CALIBRATION_ROWS, self.relations), []
+    def calibrated(self, data: PartialTable, rng: np.random.Generator) -> Self:
+        rows, links = PartialTable(_CALIBRATION_ROWS, self.relations), []
         for link in self.links:
             links.append(link.calibrated(rows, data, rng))
             if link is not self.links[-1]:
@@ -161,16 +161,16 @@ class Chain:
 
     def rehearse(self) -> None:
         """Use every mixture once, so that one whose parts do not fit together fails now."""
-        rows, rng = Rows(1, self.relations), np.random.default_rng(0)
+        rows, rng = PartialTable(1, self.relations), np.random.default_rng(0)
         for link in self.links:
             for mixture, _ in zip(link.mixtures, link.shares, strict=True):
                 replace(link, mixtures=[mixture], shares=[1]).draw(rows, rng)
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
-        """Rows that break a relation, as one through a formula can, are drawn again."""
+        """PartialTable that break a relation, as one through a formula can, are drawn again."""
         kept, missing = [], n
         for _ in range(_ATTEMPTS):
-            rows = Rows(max(missing, 16), self.relations)
+            rows = PartialTable(max(missing, 16), self.relations)
             for link in self.links:
                 rows.fill(link.column, link.margin, link.draw(rows, rng)[0])
             for formula in self.relations.formulas:

@@ -11,7 +11,7 @@ from scipy import stats
 from scipy.special import logsumexp, xlogy
 
 from divcheck.core.samples import Array
-from divcheck.generators.columnwise.chain import UNWARPED, Chain, Link, Rows
+from divcheck.generators.columnwise.chain import UNWARPED, Chain, Link, PartialTable
 from divcheck.generators.columnwise.mixture import OPEN, Design, Given, Mixture, Seen
 from divcheck.generators.columnwise.quantiles import Quantiles
 from divcheck.generators.columnwise.relations import Relations
@@ -52,7 +52,7 @@ def select(
     order, links = _order(screened, relations.free), []
     cells = _cells(screened)
     ladder = _ladder(len(points), len(order), most_steps)
-    sides = [(Rows(len(side), relations), side) for side in (points, held_out)]
+    sides = [(PartialTable(len(side), relations), side) for side in (points, held_out)]
     for at, column in enumerate(order):
         margin = Quantiles.fit(points[:, column], is_copy)
         parent_sets, clear = _parent_sets(cells, column, order[:at])
@@ -83,7 +83,7 @@ def _best_link(
     parent_sets: list[Parents],
     clear: int,
     ladder: list[tuple[int, int, int]],
-    sides: list[tuple[Rows, Array]],
+    sides: list[tuple[PartialTable, Array]],
     rng: np.random.Generator,
 ) -> tuple[Link, float, float]:
     """A link, its held-out log-likelihood a row, and how much of that is due to the parents."""
@@ -118,7 +118,7 @@ def _best_link(
 def refit(chain: Chain, training: Training) -> Chain:
     """The same choices, fitted afresh to other rows."""
     points, is_copy, rng, tick = training
-    rows, links = Rows(len(points), chain.relations), []
+    rows, links = PartialTable(len(points), chain.relations), []
     for link in chain.links:
         values = points[:, link.column]
         margin = Quantiles.fit(values, is_copy)

@@ -5,7 +5,7 @@ sizes, which are squared lengths, do not overflow. A velocity here is `unit` tim
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -146,7 +146,7 @@ class EnvelopeField:
             return self.read(x, parameter, None)
         if outcome.obstacle:
             raise FlowError(envelope.explain(divergence, source, outcome))
-        value, lower, upper = map(float, outcome.bracket)
+        value, lower, upper = astuple(outcome.bracket)
         gap = upper - lower + (_blur(outcome) if is_thin else 0)
         history = (warm[1] if warm else outcome, outcome)
         return Forces(max(value, 0), gap, self._velocity(x, source, outcome), history)

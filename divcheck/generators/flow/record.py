@@ -186,12 +186,9 @@ def load_flow(path: str | os.PathLike[str], divergence: Regularised | None = Non
 
 def _stored_divergence(stored: Any) -> Regularised:
     try:
-        divergence = from_stored(stored)
+        return Regularised.checked(from_stored(stored))
     except ValueError as error:
         raise UnreadableError(str(error)) from None
-    if not isinstance(divergence, Regularised):
-        raise TypeError
-    return divergence
 
 
 def _rebuild_flow(divergence: Regularised | None, header: Header, stored: Arrays) -> Flow:

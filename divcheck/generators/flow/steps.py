@@ -100,8 +100,7 @@ def init(
 
     `settings`, `x_weights` and `y_weights` are as in `particle_flow`.
     """
-    if not isinstance(divergence, Regularised):
-        raise ValueError(f"divergence must be like dc.W1Proximal(), got {divergence!r}.")
+    Regularised.checked(divergence)
     as_points(x0, "x0")  # So that an error uses the name that the caller knows.
     x, target = as_pair(x0, y, x_weights, y_weights)
     settings = settings or Settings()

@@ -45,7 +45,7 @@ class Prior:
     d: int
     scale: float = 1.0
     shape: float | None = None
-    rein: RadiusLimit | None = None
+    limit: RadiusLimit | None = None
 
     @classmethod
     def matching(cls, points: Array) -> Self:
@@ -54,7 +54,8 @@ class Prior:
         lengths = np.minimum(lengths, 3 * lengths[-_OUTERMOST])  # A stray 1e38 is not a tail.
         mean = float(lengths.mean())
         shape = mean**2 / max(float(lengths.var()), 1e-4 * mean**2)
-        return cls(points.shape[1], mean / shape, shape, _rein(lengths, shape, mean / shape))
+        scale = mean / shape
+        return cls(points.shape[1], scale, shape, _radius_limit(lengths, shape, scale))
 
     def sample(self, n: int, rng: np.random.Generator) -> Floats:
         points = rng.standard_normal((n, self.d))
@@ -63,7 +64,7 @@ class Prior:
         return (self.scale * points).astype(np.float32)
 
 
-def _rein(ordered: Array, shape: float, scale: float) -> RadiusLimit:
+def _radius_limit(ordered: Array, shape: float, scale: float) -> RadiusLimit:
     beyond, k = _OUTERMOST / len(ordered), max(math.isqrt(len(ordered)), _OUTERMOST)
     start = gammainccinv(shape, beyond)
     prior_excess = scale * (shape * gammaincc(shape + 1, start) / beyond - start)

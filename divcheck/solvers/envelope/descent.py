@@ -31,7 +31,8 @@ class Goal(NamedTuple):
         return upper - lower <= self.rtol * max(lower, 0) + self.atol
 
     def passes(self, problem: EnvelopeProblem, at: Iterate, ceiling: float = -math.inf) -> bool:
-        return self.is_met(*problem.certify(at, ceiling)[1:])
+        found = problem.certify(at, ceiling)
+        return self.is_met(found.lower, found.upper)
 
 
 class Start(NamedTuple):

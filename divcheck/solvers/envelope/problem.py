@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from divcheck.core.bracket import Bracket
 from divcheck.core.samples import Array
 from divcheck.entropies import Entropy
 from divcheck.solvers.envelope.gram import Gram
@@ -42,13 +43,7 @@ class Iterate(NamedTuple):
     quadratic: float
     value: float
     gap: float
-    brackets: dict[float, "Bracket"]  # Those worked out so far, by ceiling.
-
-
-class Bracket(NamedTuple):
-    value: float
-    lower: float
-    upper: float
+    brackets: dict[float, Bracket]  # Those worked out so far, by ceiling.
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,7 +135,11 @@ class EnvelopeProblem:
         gap = float(self.weights @ (young + in_conjugate)) + self._rest(at, theta, blurs.max())
         lower = at.value - gap * (1 + self.count * EPS) - 2 * error
         upper = at.value + error
-        return Bracket(at.value, lower if lower > 0 else 0.0, upper if upper >= 0 else math.inf)
+        return Bracket(
+            value=float(at.value),
+            lower=float(lower) if lower > 0 else 0.0,
+            upper=float(upper) if upper >= 0 else math.inf,
+        )
 
     def _surplus(self, masses: Array) -> Array:
         return np.concatenate([masses[: self.count] - self.weights, masses[self.count :]])

@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from divcheck.core.bracket import Bracket
 from divcheck.core.samples import Array
 from divcheck.divergences import MMDMoreau
 from divcheck.entropies import Equality
 from divcheck.solvers.envelope import exchange
 from divcheck.solvers.envelope.descent import Descent, Goal, Start
 from divcheck.solvers.envelope.measures import FirstMeasure
-from divcheck.solvers.envelope.problem import Bracket, EnvelopeProblem, Iterate
+from divcheck.solvers.envelope.problem import EnvelopeProblem, Iterate
 
 
 class EnvelopeSolve(NamedTuple):

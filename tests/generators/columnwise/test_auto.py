@@ -85,7 +85,7 @@ def test_students_find_the_conditional_law_of_clusters():
     rng = np.random.default_rng(0)
     centres = 30.0 * rng.choice([-1, 1], (3000, 1))
     x, y = (dc.laws.StudentT(d=2, nu=2).sample(3000, rng=rng) + centres).T
-    rows, margin = chain.Rows(3000, Relations([], [], [0, 0])), margin_of(y)
+    rows, margin = chain.PartialTable(3000, Relations([], [], [0, 0])), margin_of(y)
     rows.fill(0, margin_of(x), x)
     given, seen = rows.given(1, margin), rows.seen(1, margin, y)
     students = Students.fit((0,), 2, given, seen, rng)
