@@ -167,8 +167,7 @@ def plan(
 
     A median kernel width is replaced by `width`, if a stored study has already fixed it.
     """
-    if not isinstance(divergence, Divergence):
-        raise ValueError(f"Expected a divergence such as dc.W1Proximal(), got {divergence!r}.")
+    Divergence.checked(divergence)
     if vary not in VARIED:
         raise ValueError(f"vary must be one of {VARIED}, got {vary!r}.")
     if vary == "both" and fixed is not None:

@@ -16,10 +16,12 @@ class Divergence(ABC):
     _examples: ClassVar[str] = "dc.W1Proximal()"
 
     @classmethod
-    def checked(cls, given: object) -> Self:
-        """Return `given` if it is a divergence of this class, and otherwise raise ValueError."""
+    def checked(cls, given: object, name: str = "divergence") -> Self:
+        """Return the argument `name`, with the value `given`, or refuse one of another class."""
         if not isinstance(given, cls):
-            raise ValueError(f"Expected a divergence such as {cls._examples}, got {given!r}.")
+            raise ValueError(
+                f"Expected a divergence such as {cls._examples}, got {name}={given!r}."
+            )
         return given
 
     @property

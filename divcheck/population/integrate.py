@@ -29,8 +29,7 @@ from divcheck.symbolic.finiteness import finiteness
 
 
 def _as_laws(divergence: Divergence, p: Any, q: Any) -> tuple[Law, Law]:
-    if not isinstance(divergence, Divergence):
-        raise ValueError(f"Expected a divergence such as dc.W1Proximal(), got {divergence!r}.")
+    Divergence.checked(divergence)
     first, second = as_law(p), as_law(q)
     if first.d != second.d:
         raise ValueError(f"p and q must have the same dimension, got {first.d} and {second.d}.")

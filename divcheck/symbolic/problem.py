@@ -187,8 +187,7 @@ def pose(
     names: tuple[str, str] = ("P", "Q"),
 ) -> Problem:
     """Check the arguments that `finiteness` and its siblings share."""
-    if not isinstance(divergence, Divergence):
-        raise ValueError(f"Expected a divergence such as W1Proximal(alpha=2), got {divergence!r}.")
+    Divergence.checked(divergence)
     given = _law_or_tail(p, beta1, 0), _law_or_tail(q, beta2, 1)
     d = _common_dimension(d, *given)
     if isinstance(given[0], laws.Law) and isinstance(given[1], laws.Law):

@@ -18,7 +18,7 @@ Spans = Mapping[Expr, Span]
 
 PAPER = "Chen et al. (2024)"
 PUBLISHED = "Chen et al., arXiv:2405.13962v3"
-POSTER = "Neumayer et al. (2024)"
+NEUMAYER = "Neumayer et al. (2024)"
 DERIVED = "derived here (model-derived, not peer reviewed)"
 
 

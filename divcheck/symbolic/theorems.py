@@ -9,7 +9,7 @@ import sympy as sp
 
 from divcheck.symbolic import scopes
 from divcheck.symbolic.problem import Overlap
-from divcheck.symbolic.rules import PAPER, POSTER, PUBLISHED, Rule
+from divcheck.symbolic.rules import NEUMAYER, PAPER, PUBLISHED, Rule
 from divcheck.symbolic.scopes import every
 from divcheck.symbolic.symbols import (
     ABOVE_KL,
@@ -230,6 +230,6 @@ ENVELOPE = (
         sp.true,
         gist="the kernel is bounded, so the MMD envelope is finite whatever the tails",
         page="envelope",
-        source=POSTER,
+        source=NEUMAYER,
     ),
 )

@@ -139,10 +139,8 @@ def check_divergence(
         raise ValueError(f"max_examples must be positive, got {max_examples}.")
     if not (0 <= rtol < math.inf and 0 <= atol < math.inf):
         raise ValueError(f"rtol and atol must be finite and not negative, got {rtol} and {atol}.")
-    if isinstance(divergences, Regularised):
-        divergences = st.just(divergences)
     if not isinstance(divergences, st.SearchStrategy | None):
-        raise ValueError(f"divergences must be a divergence or a strategy, got {divergences!r}.")
+        divergences = st.just(Regularised.checked(divergences, "divergences"))
     options = settings(
         max_examples=max_examples,
         database=None,
