@@ -36,7 +36,8 @@ def test_examples_run(page, run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}
     for block in blocks(page, "python"):
-        exec(compile(block, name(page), "exec"), namespace)
+        # Not the page's own path, or `inspect` would read its prose as the block's source.
+        exec(compile(block, f"<{name(page)}>", "exec"), namespace)
     plt.close("all")
     for arguments in commands(page):
         status, _, err = run(*arguments)
