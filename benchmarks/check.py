@@ -56,7 +56,7 @@ def main():
                 data = write(Path(folder, "data.csv"), rows, d, 3, 0)
                 for label, nu in (("right", 3), ("wrong", 30)):
                     model = write(Path(folder, "model.csv"), rows, d, nu, 1)
-                    repeats = 3 if group == "small" else 2 if d == 1 else 1
+                    repeats = 2 if group == "small" else 2 if d == 1 else 1
                     peer, _ = measured(["-c", PEER, model, data], repeats)
                     ours, peak = measured(
                         ["-m", "divcheck", "check", model, data, *options], repeats

@@ -20,6 +20,7 @@ from divcheck.checking.views.evidence import PermutationTest
 from divcheck.core.robust import Scaling
 from divcheck.core.samples import Array
 from divcheck.core.threads import in_threads
+from divcheck.estimation.bias.debiasing import Debiased
 from divcheck.estimation.result import Estimate
 from divcheck.tail_estimation.index import TailIndex
 
@@ -159,6 +160,12 @@ class Comparison:
         """Both directions, solved side by side."""
         ways = [way for way in self.directions if way.p]  # SymPy is asked first, in this thread.
         return tuple(in_threads(lambda k: ways[k].estimate, 2, self.options.jobs))
+
+    @cached_property
+    def debiased(self) -> tuple[Debiased | None, ...]:
+        """The bias of both directions, worked out side by side."""
+        count = len(self.estimates)
+        return tuple(in_threads(lambda k: self.directions[k].debiased, count, self.options.jobs))
 
     @property
     def estimate(self) -> Estimate:

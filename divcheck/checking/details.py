@@ -112,9 +112,9 @@ def lines(check: Comparison) -> list[str]:
     found += [
         "  A ‖ B charges for mass that A has and B lacks; the floor compares two halves of A."
     ]
-    for direction, _ in zip(check.directions, check.estimates, strict=True):
+    for direction, debiased in zip(check.directions, check.debiased, strict=True):
         found += _row(direction.label, size_text(direction))
-        found += _row("", lone_driver(direction)) + _row("", str(direction.debiased or ""))
+        found += _row("", lone_driver(direction)) + _row("", str(debiased or ""))
         found += _row("", verdict_text(direction)) + _row("", proviso_text(direction))
         found += _row("", clipping_text(direction))
     found += [*wrapped(subsample_text(check), indent=2), "", *wrapped(f"Train with {check.advice}")]

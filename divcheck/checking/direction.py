@@ -100,7 +100,7 @@ class Direction:
         p, q = self.p, self.q
         return estimate(self.options.divergence, p.points, q.points, p.weights, q.weights)
 
-    @cached_property
+    @once
     def debiased(self) -> Debiased | None:
         p, q, options = self.p, self.q, self.options
         if p.dependent or q.dependent:  # Its confidence bound needs independent rows.

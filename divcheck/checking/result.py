@@ -33,7 +33,7 @@ class Check(Comparison):
         """What `divcheck check --json` prints."""
         sides = {"x": self.x, "y": self.y}
         ways = {"forward": self.forward, "reverse": self.reverse}
-        pair, _ = self.pair, self.estimates
+        pair, _ = self.pair, self.debiased
         plain: dict[str, Any] = strict(
             {
                 "conclusion": self.conclusion,

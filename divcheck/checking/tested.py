@@ -23,6 +23,7 @@ from divcheck.core.threads import in_threads
 
 # Beyond both limits, more rows of the larger sample would cost time and add under 2% of precision.
 _LOPSIDED, _MANY_ROWS = 50, 200_000
+_SECOND_PAIRS = 100  # Beside wrong margins, only so many of the strongest pairs are confirmed.
 _CLEAR = 3.0  # The deviate that a tail must keep once both bodies are aligned.
 
 
@@ -76,8 +77,8 @@ class _SecondLook:
         kept = set()
         if doubted:
             everything = any(len(clue.columns) > 2 for clue in doubted)
-            pairs = {c.columns for c in (self.test.clues if everything else doubted)}
-            chosen = sorted((p[0], p[1]) for p in pairs if len(p) == 2)
+            pairs = dict.fromkeys(c.columns for c in (*doubted, *self.test.clues * everything))
+            chosen = [(p[0], p[1]) for p in pairs if len(p) == 2][:_SECOND_PAIRS]
             again = (clue for clue, _ in self.views.of_pairs(self._own_scores, chosen))
             kept = {
                 (clue.columns, clue.family)

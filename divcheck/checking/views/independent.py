@@ -61,5 +61,5 @@ class Views:
         for each in in_threads(one, len(chosen), self.jobs):
             yield from each.looks
             shared = shared + each.shared
-        if self.d > 2 and len(chosen) == count:
+        if len(chosen) > 1:
             yield pairs.shared_look(shared, tuple(range(self.d)), self.deals)
