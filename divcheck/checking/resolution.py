@@ -86,7 +86,8 @@ class Resolution:
         """The grid of round numbers to which some of the rows were rounded."""
         at = np.flatnonzero(counts >= _HEAP)
         around = sliding_window_view(np.pad(counts, 5, "edge"), 11)[at]
-        heaps = at[counts[at] >= _HEAP * np.median(around, axis=1)]
+        # The further rows keep out values that tie a few times by chance.
+        heaps = at[counts[at] >= _HEAP * np.median(around, axis=1) + _HEAP]
         if len(heaps) < _FEWEST_VALUES or np.abs(values).max() > 1e290:
             return cls()
         found = cls(*_grid(values[heaps], counts[heaps]), is_heaped=True)

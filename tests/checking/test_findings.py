@@ -202,3 +202,10 @@ def test_a_far_cap_does_not_hide_a_heavy_tail(rng):
     assert (
         dc.check(rng.pareto(0.8, 5000).clip(0, 100), rng.pareto(3, 1000)).tail_fault == "too heavy"
     )
+
+
+def test_heaps_are_found_among_whole_numbers_that_tie_by_chance(rng):
+    for y in rng.lognormal(7, 1, (20, 3000)).round():
+        y[:900] = y[:900].round(-2)
+        result = dc.check(rng.lognormal(7, 1, 3000), y, permutations=19)
+        assert result.pair.resolutions[0].step == 100
