@@ -33,7 +33,7 @@ class Description(NamedTuple):
 
 def _gap(pair: Pair, model: Array, data: Array) -> Array:
     """How surprising the gap between the two shares of a region is, signed as data - model."""
-    sizes = np.array([1 / (side.masses @ side.masses) for side in (pair.x, pair.y)])
+    sizes = np.array([side.size for side in pair.ordered(0)], dtype=float)
     return np.asarray(np.sign(data - model) * surprise(np.array([model, data]), sizes))
 
 
