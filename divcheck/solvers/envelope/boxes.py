@@ -15,15 +15,15 @@ from scipy.spatial.distance import cdist
 from divcheck.core.samples import Array
 from divcheck.kernels import FAR
 from divcheck.solvers.envelope import quartics
-from divcheck.solvers.envelope.derivatives import EDGES, derivatives, shell_of, shells_of
+from divcheck.solvers.envelope.derivatives import EDGES, shells_of
 from divcheck.solvers.envelope.sums import EPS, KernelSums, blocks
 
 _MOST_DIMENSIONS = 6  # Beyond this, a quartic has too many terms.
 _LINE_SIZE = 10  # A bound on the sum of a line's terms in absolute value, for its rounding.
 _FEW = 1e6  # Pairs of boxes and terms before a compiled loop is worth loading.
-_FIT = 0.3  # A roof fits if it takes up less than this share of the room under the level.
-# Work is counted in polynomials of one term. A kernel's value costs less, and a box more.
-_CHEAP, _UPKEEP = 0.07, 100
+_FIT = 0.05  # A roof fits if it takes up less than this share of the room under the level.
+# Work is counted in lines of one term. A kernel's value and a compiled term cost less, a box more.
+_CHEAP, _COMPILED, _UPKEEP = 0.05, 0.2, 100
 
 
 class Boxes:
@@ -87,10 +87,10 @@ class Boxes:
         open_ = np.flatnonzero(~(bounds <= level))
         heights[open_] = found = self._sums.field(self.centres[open_], self._points, self._c)
         stale = open_[~(self.roofs[open_, 0] - found < _FIT * (level - found))]
-        self.work += _UPKEEP * count + len(self._c) * (_CHEAP * len(open_) + len(stale))
+        self.work += _UPKEEP * count + len(self._c) * (_CHEAP * len(open_) + _COMPILED * len(stale))
         if len(stale):
             remainders, size = self._taylor_remainders()
-            for block in blocks(len(stale), len(self._c), 2**14):
+            for block in blocks(len(stale), len(self._c), 2**24):
                 boxes = stale[block]
                 self.roofs[boxes] = self._roofs(self.centres[boxes], remainders, size)
             bounds[stale] = quartics.highest(self.roofs[stale], half, level)
@@ -99,20 +99,12 @@ class Boxes:
     def _roofs(self, centres: Array, remainders: Array, size: float) -> Array:
         from divcheck.solvers.envelope.moments import expansions
 
-        sums, u, c = self._sums, self._squares(centres), self._c
-        f, errors = derivatives(sums.kernel, u, 4), remainders.take(shell_of(u), mode="clip")
-        pairs, lined = np.flatnonzero(errors == math.inf), np.zeros(len(u))
-        if len(pairs):
-            rows, columns = np.divmod(pairs, len(c))
-            lines = self._lines(u.ravel()[pairs], c[columns] > 0)
-            for matrix, values in zip((*f, errors), (*lines, 0, 0, 0, 0), strict=True):
-                matrix.ravel()[pairs] = values
-            lined += np.bincount(rows, abs(c[columns]), len(u))
-        roofs = expansions(centres, self._coordinates, c, f, sums.stretch)
+        sums, terms = self._sums, (self._coordinates, self._c)
+        roofs, errors, lined = expansions(sums, centres, *terms, self._reach, remainders)
         roofs *= (self.half[: sums.d] ** quartics.powers(sums.d)).prod(axis=1)
         # Leaving terms out of the sum adds no more to its norm than their weight.
         by_norm = (self._norm + lined) * shells_of(sums.kernel).norm * self._reach**5 / 120
-        roofs[:, 0] += np.fmin(errors @ abs(c), by_norm)
+        roofs[:, 0] += np.fmin(errors, by_norm)
         roofs[:, 0] += self._rounding * (size * self._total + _LINE_SIZE * lined)
         return roofs
 

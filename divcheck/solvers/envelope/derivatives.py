@@ -18,16 +18,16 @@ from divcheck.core.samples import Array
 from divcheck.kernels import Kernel
 
 # A shell is the u that share an exponent and six more bits. The first starts at 0.
-_SHIFT = 52 - 6
-_FIRST, _LAST = np.array([2.0**-50, 2.0**20]).view(np.int64) >> _SHIFT
-_SQUARES = (np.arange(_FIRST, _LAST + 1) << _SHIFT).view(np.float64)
+SHIFT = 52 - 6
+FIRST, _LAST = np.array([2.0**-50, 2.0**100]).view(np.int64) >> SHIFT
+_SQUARES = (np.arange(FIRST, _LAST + 1) << SHIFT).view(np.float64)
 _SQUARES[0] = 0
 EDGES = np.sqrt(_SQUARES)
 
 
 def shell_of(u: Array) -> np.ndarray:
     """The number of each u's shell. Use it with `take(mode="clip")`, for it may be out of range."""
-    return np.asarray((u.view(np.int64) >> _SHIFT) - _FIRST)
+    return np.asarray((u.view(np.int64) >> SHIFT) - FIRST)
 
 
 def _gaussian(kernel: Kernel, u: Array) -> Iterator[Array]:

@@ -32,9 +32,9 @@ _FAMILIES = {  # Keyed as `kernels.BY_NAME` is.
 _EXP2 = tuple(math.log(2) ** k / math.factorial(k) for k in range(12, 0, -1))
 _ATANH = tuple(2 / k for k in range(23, 0, -2))
 _FUSED: Any = {"contract"}
-_REORDERED: Any = {"contract", "reassoc", "nsz"}
+REORDERED: Any = {"contract", "reassoc", "nsz"}
 _intrinsic: Callable[..., Callable[[Any], Any]] = intrinsic
-_inlined = njit(error_model="numpy", fastmath=_FUSED, forceinline=True)
+inlined = njit(error_model="numpy", fastmath=_FUSED, forceinline=True)
 
 
 def _reinterpret(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -51,7 +51,7 @@ def _float(typing_context: Any, value: Any) -> Any:
     return types.float64(types.int64), _reinterpret
 
 
-@_inlined
+@inlined
 def _polynomial(terms: tuple[float, ...], x: float) -> float:
     """Horner's rule on four interleaved parts, which the processor can overlap."""
     square = x * x
@@ -64,8 +64,8 @@ def _polynomial(terms: tuple[float, ...], x: float) -> float:
     return (a * x + b) * square + (c * x + d)
 
 
-@_inlined
-def _decay(z: float) -> Any:
+@inlined
+def decay(z: float) -> Any:
     """exp(-z) for z >= 0, to a few units in the last place of 1."""
     power = -1.4426950408889634 * z if z < 200.0 else -288.0
     shifted = power + 6755399441055744.0  # Adding 1.5 * 2^52 leaves the integer in the low bits.
@@ -74,8 +74,8 @@ def _decay(z: float) -> Any:
     return _float(_bits(total) + (_bits(shifted) << 52)) if z < 200.0 else 0.0
 
 
-@_inlined
-def _log1p(u: float) -> Any:
+@inlined
+def log1p(u: float) -> Any:
     """ln(1 + u) for u > -1, to a few units in its last place."""
     whole = 1.0 + u
     biased = (_bits(whole) + 0x00095F619980C433) >> 52  # Splits the mantissa at sqrt(2).
@@ -86,39 +86,42 @@ def _log1p(u: float) -> Any:
     return exponent * 0.6931471805599453 + ratio * _polynomial(_ATANH, ratio * ratio)
 
 
-@_inlined
-def _profile(family: int, s: float, u: float) -> tuple[float, float]:
-    """The profile and its slope. A cusp has slope 0."""
+@inlined
+def _profile(family: int, is_plain: bool, s: float, u: float) -> tuple[float, float]:
+    """The profile and its slope. A cusp has slope 0. `is_plain` says that s is 1."""
     if family == _GAUSSIAN:
-        value = _decay(0.5 * u)
+        value = decay(0.5 * u)
         return value, -0.5 * value
     if family == _IMQ:
         value = 1.0 / np.sqrt(1.0 + u)
         return value, -0.5 * value * value * value
-    if family == _INVERSE_QUADRIC:
+    if family == _INVERSE_QUADRIC or (family == _STUDENT and is_plain):
         value = 1.0 / (1.0 + u)
         return value, -value * value
     if family == _MATERN32:
         z = np.sqrt(3.0 * u)
-        return (1.0 + z) * _decay(z), -1.5 * _decay(z)
+        return (1.0 + z) * decay(z), -1.5 * decay(z)
     if family == _MATERN52:
         z = np.sqrt(5.0 * u)
-        return (1.0 + z + 5.0 / 3.0 * u) * _decay(z), -5.0 / 6.0 * (1.0 + z) * _decay(z)
+        return (1.0 + z + 5.0 / 3.0 * u) * decay(z), -5.0 / 6.0 * (1.0 + z) * decay(z)
     if family == _INVERSE_LOG:
-        value = np.sqrt(s / (s + _log1p(u)))
+        value = np.sqrt(s / (s + log1p(u)))
         return value, -0.5 / s * value * value * value / (1.0 + u)
     if family == _STUDENT:
-        value = _decay(0.5 * (s + 1.0) * _log1p(u / s))
+        value = decay(0.5 * (s + 1.0) * log1p(u / s))
         return value, -0.5 * (s + 1.0) * value / (s + u)
     r = np.sqrt(u)
-    base = _decay(-(s + 1.0) * _log1p(-r)) if r < 1.0 else 0.0
+    if is_plain:
+        base = (1.0 - r) * (1.0 - r) if r < 1.0 else 0.0
+    else:
+        base = decay(-(s + 1.0) * log1p(-r)) if r < 1.0 else 0.0
     if family == _SPLINE:
         return base * (1.0 - r), -0.5 * (s + 2.0) * base / r if r > 0.0 else 0.0
     base *= 1.0 - r
     return base * (1.0 - r) * ((s + 3.0) * r + 1.0), -0.5 * (s + 3.0) * (s + 4.0) * base
 
 
-@_inlined
+@inlined
 def _squared_gap(point: Array, low: Array, high: Array) -> float:
     total = 0.0
     for k in range(len(point)):
@@ -126,7 +129,7 @@ def _squared_gap(point: Array, low: Array, high: Array) -> float:
     return total
 
 
-@_inlined
+@inlined
 def _load(points: Array, start: int, count: int, tile: Array, low: Array, high: Array) -> None:
     """Copy a tile by coordinate, repeating its last point to fill it, and find its box."""
     for k in range(points.shape[1]):
@@ -137,14 +140,14 @@ def _load(points: Array, start: int, count: int, tile: Array, low: Array, high: 
             low[k], high[k] = min(low[k], value), max(high[k], value)
 
 
-@_inlined
+@inlined
 def _add_last(total: float, i: int, out: Array, drift: Array) -> None:
     """Apart from the loop, so that this addition is not reordered into the tile's sum."""
     out[i, 0] += total
     drift[i] += abs(out[i, 0])
 
 
-@_inlined
+@inlined
 def _flush(partial: Array, start: int, count: int, out: Array, drift: Array) -> None:
     for k in range(out.shape[1]):
         for j in range(count):
@@ -177,7 +180,9 @@ def lagrange(x: Array, nodes: Array, weights: Array, scale: float) -> Array:
 
 
 @cache
-def compiled(name: str, gradient: bool, mutual: bool) -> Callable[..., None]:
+def compiled(
+    name: str, gradient: bool, mutual: bool, is_plain: bool = False
+) -> Callable[..., None]:
     """The loop for the kernel `name`. The arguments are constants to it, so their branches vanish.
 
     It adds sum_j c_j profile_ij to out[i, 0] and, with `gradient`, sum_j c_j slope_ij
@@ -185,6 +190,7 @@ def compiled(name: str, gradient: bool, mutual: bool) -> Callable[..., None]:
     visited once. Points have at least two coordinates, and those two are handled in one pass.
     A task is a range of rows and a range of at most a tile of columns. `drift` gains the size of
     out[i, 0] after each addition, which bounds the rounding of those additions.
+    `is_plain` promises the default shape, 1, whose powers need no logarithm.
     """
     family = _FAMILIES[name]
 
@@ -225,7 +231,7 @@ def compiled(name: str, gradient: bool, mutual: bool) -> Callable[..., None]:
                 for j in range(padded):
                     dx, dy = x - tile[0, j], y - tile[1, j]
                     u = (dx * dx + dy * dy + rest[j]) * stretch
-                    value, slope = _profile(family, s, u if u < 1e300 else 1e300)
+                    value, slope = _profile(family, is_plain, s, u if u < 1e300 else 1e300)
                     total += mass[j] * value
                     if mutual:
                         back[0, j] += own * value
@@ -251,5 +257,5 @@ def compiled(name: str, gradient: bool, mutual: bool) -> Callable[..., None]:
                 _flush(back, start, count, out, drift)
 
     # The cache and the linker both know a function by its name.
-    add_sums.__qualname__ = f"add_sums_{name.replace('-', '_')}_{gradient:d}{mutual:d}"
-    return cached(nogil=True, fastmath=_REORDERED)(add_sums)
+    add_sums.__qualname__ = f"add_sums_{name.replace('-', '_')}_{gradient:d}{mutual:d}{is_plain:d}"
+    return cached(nogil=True, fastmath=REORDERED)(add_sums)

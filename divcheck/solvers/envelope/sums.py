@@ -159,8 +159,8 @@ class KernelSums:
         """
         from divcheck.solvers.envelope.loops import compiled
 
-        add_sums = compiled(_NAMES[type(self.kernel)], out.shape[1] > 1, rows is columns)
-        shape = float(getattr(self.kernel, "shape", 1))
+        name, shape = _NAMES[type(self.kernel)], float(getattr(self.kernel, "shape", 1))
+        add_sums = compiled(name, out.shape[1] > 1, rows is columns, shape == 1)
         for tasks in _tasks(ranges, rows is columns, rows.shape[1]):
             add_sums(rows, columns, c, shape, self.stretch, reach, out, drift, tasks)
 

@@ -7,6 +7,7 @@ from divcheck.solvers.envelope import quartics
 from divcheck.solvers.envelope.boxes import Boxes
 from divcheck.solvers.envelope.ceiling import Field
 from divcheck.solvers.envelope.derivatives import derivatives, shell_of, shells_of
+from divcheck.solvers.envelope.moments import expansions
 from divcheck.solvers.envelope.sums import KernelSums
 
 PROFILES = {
@@ -42,6 +43,38 @@ def test_derivatives_and_their_bounds_against_mpmath(kernel):
     bound = shells_of(kernel).fifth[shell_of(squares)]
     assert (fifth <= bound).all()
     assert np.median(bound / fifth) < 2
+
+
+@pytest.mark.parametrize("kernel", [*PROFILES, k.Spline(1)], ids=str)
+@pytest.mark.parametrize("d", [1, 2, 3, 5])
+def test_expansions_are_the_taylor_polynomials_along_a_line(kernel, d):
+    profile, rng = PROFILES.get(kernel, lambda r: (1 - r) ** 3), np.random.default_rng(d)
+    points, way, c = rng.uniform(-0.4, 0.4, (3, d)), rng.normal(size=d), rng.normal(size=3)
+
+    def along(t):
+        distances = (mp.sqrt(sum((t * way - point) ** 2)) for point in points)
+        return sum(weight * profile(r) for weight, r in zip(c, distances, strict=True))
+
+    # Repeating the terms fills more than one tile.
+    terms = np.ascontiguousarray(np.tile(points.T, 100)), np.tile(c, 100) / 100
+    found = expansions(KernelSums(kernel, 1), np.zeros((1, d)), *terms, 0.1, np.ones(1))
+    powers = quartics.powers(d)
+    by_degree = np.bincount(powers.sum(axis=1), found[0][0] * (way**powers).prod(axis=1))
+    assert by_degree == pytest.approx(np.array(mp.taylor(along, 0, 4), float), rel=1e-7, abs=1e-8)
+    assert found[1] == pytest.approx(abs(c).sum())
+
+
+@pytest.mark.parametrize("kernel", [k.IMQ(1), k.InverseLog(2)], ids=str)
+@pytest.mark.parametrize("distance", [1e4, 1e12])
+def test_roofs_stay_close_far_from_terms_that_cancel(kernel, distance):
+    points, c = np.array([[0, 0], [distance / 100, 0], [1e100, 0]]), np.array([1, -1, 1e-3])
+    field, half = Field(KernelSums(kernel, 2), points, c, 2), np.full(2, distance / 64)
+    centres = np.array([[0, distance], [-distance, 0]])
+    bounds = Boxes(field.sums, points, c, 2, centres, half).by_quartics(-np.inf)[1]
+    corners = centres[:, None] + half * [[1, 1], [1, -1], [-1, 1], [-1, -1]]
+    slack = bounds - field.at(corners.reshape(-1, 2)).reshape(2, 4).max(axis=1)
+    assert (slack >= 0).all()
+    assert slack.max() < 1e-5 * kernel.profile(distance**2) + 1e-12
 
 
 def field_of(kernel, d, rng):
