@@ -33,6 +33,7 @@ class EnvelopeSolution:
     eta: Array
     atoms: Array  # With a finite recession constant, the places off y that receive mass,
     atom_masses: Array  # and how much.
+    spare_mass: float  # If `tight` and x is the lighter, the mass that is spread out to infinity.
     shift: float
     y_mass: float
     _sums: KernelSums
@@ -204,8 +205,8 @@ def _solution(
     atoms, held = joined(sums, outcome.support[count:], masses[count:], points, c, outcome.lam)
     atoms = atoms[:, : sums.d] * sums.unit
     eta = masses[target.place] * target.share * mass
-    shift = float(outcome.at.shift)
-    return EnvelopeSolution(x, y, eta, atoms, held * mass, shift, mass, sums, points, c)
+    spare, shift = outcome.at.spare * mass, float(outcome.at.shift)
+    return EnvelopeSolution(x, y, eta, atoms, held * mass, spare, shift, mass, sums, points, c)
 
 
 def representer_lam(divergence: MMDMoreau, source: FirstMeasure) -> float:

@@ -5,7 +5,7 @@ from scipy.linalg import blas, lapack, solve_triangular
 
 from divcheck.core.samples import Array
 from divcheck.solvers.envelope.gram import Gram, Solver
-from divcheck.solvers.envelope.sums import EPS
+from divcheck.solvers.envelope.sums import EPS, blocks
 
 
 class AtomGram(Gram):
@@ -27,7 +27,9 @@ class AtomGram(Gram):
         if old:
             rows = known._stored if isinstance(known, AtomGram) else known.matrix
             assert rows is not None
-            self._stored[:old, : len(kept)] = rows.take(kept[first:] - first, 0).take(kept, 1)
+            for block in blocks(old, len(kept)):
+                some = rows.take(kept[first:][block] - first, 0)
+                self._stored[:old][block, : len(kept)] = some.take(kept, 1)
         self._stored[old:] = self.sums.matrix(new, self.points)
         self._stored[:old, len(kept) :] = self._stored[old:, first : len(kept)].T
 

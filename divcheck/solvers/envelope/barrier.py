@@ -26,7 +26,7 @@ def has_kink(entropy: Entropy) -> bool:
 
 @dataclass(frozen=True)
 class _Pieces:
-    """The pieces in order: those with a cap, the target's uncapped ones, and the atoms."""
+    """The pieces in order: those with a cap, the target's uncapped ones, atoms, spare mass."""
 
     problem: EnvelopeProblem
     capped: int
@@ -34,11 +34,22 @@ class _Pieces:
 
     @classmethod
     def of(cls, problem: EnvelopeProblem, capped: int) -> Self:
-        owner = np.concatenate([np.arange(capped), np.arange(problem.gram.size)])
+        owner = np.concatenate(
+            [np.arange(capped), np.arange(problem.gram.size + problem.may_spare)]
+        )
         return cls(problem, capped, owner)
 
     def total(self, values: Array) -> Array:
-        return np.bincount(self.owner, values, self.problem.gram.size).astype(np.float64)
+        return np.bincount(self.owner, values).astype(np.float64)
+
+    def evaluate(self, distances: Array, shift: float) -> Iterate:
+        masses = self.total(distances[: len(self.owner)])
+        if self.problem.may_spare:
+            masses = masses[:-1] / masses.sum()
+        return self.problem.evaluate(masses, shift)
+
+    def potential(self, at: Iterate) -> Array:
+        return np.asarray(np.append(at.potential, -at.shift)[self.owner])
 
     def _ratios(self, masses: Array) -> tuple[Array, Array]:
         weights = self.problem.weights[self.owner[: self.capped + self.problem.count]]
@@ -90,7 +101,7 @@ class Interior:
     @classmethod
     def of(cls, problem: EnvelopeProblem) -> Self:
         """A point well inside the bounds."""
-        weights, size = problem.weights, problem.gram.size
+        weights, size = problem.weights, problem.gram.size + problem.may_spare
         capped = problem.count if has_kink(problem.entropy) else 0
         pieces = _Pieces.of(problem, capped)
         # A point of tiny weight may end with a fair share of the mass, if F lets it.
@@ -100,21 +111,24 @@ class Interior:
         masses = np.concatenate([weights[:capped], free])
         masses /= masses.sum()
         distances = np.concatenate([masses, weights[:capped] - masses[:capped]])
-        at = problem.evaluate(pieces.total(masses), 0.0)
-        level = masses @ abs(pieces.slopes(masses) - at.potential[pieces.owner])
+        at = pieces.evaluate(masses, 0.0)
+        level = masses @ abs(pieces.slopes(masses) - pieces.potential(at))
         return cls(pieces, at, distances, np.full(len(distances), level), distances)
 
     @classmethod
     def near(cls, problem: EnvelopeProblem, masses: Array, shift: float, gap: float) -> Self:
         """A point close to these masses, with a duality gap of this share of their value."""
         cold = cls.of(problem)
+        atoms = np.arange(len(masses) - problem.count)
+        if problem.may_spare:
+            masses = np.append(masses, max(1 - masses.sum(), 0))
         masses, caps = masses / (masses.sum() if problem.tight else 1), problem.weights
         under = np.minimum(masses[: len(caps)], caps)[: cold.pieces.capped]
         given = np.concatenate([under, masses, caps[: len(under)] - under])
         given[len(under) : 2 * len(under)] -= under
         distances = (1 - gap) * given + gap * cold.distances
         point = replace(cold, distances=distances, at=cold.at._replace(shift=shift))
-        point = point.moved(problem, np.arange(len(masses) - problem.count))
+        point = point.moved(problem, atoms)
         level = gap * point.at.value / point.shares.sum()
         return replace(point, prices=level * point.shares / distances, progress=1)
 
@@ -143,7 +157,7 @@ class Interior:
         repricing = (pushes - prices * moves) / distances - prices
         price_step = _longest(prices, repricing)
         distances, prices = distances + step * moves, prices + price_step * repricing
-        at = self.problem.evaluate(pieces.total(distances[: len(change)]), at.shift + step * shift)
+        at = pieces.evaluate(distances, at.shift + step * shift)
         return type(self)(pieces, at, distances, prices, self.shares, min(step, price_step))
 
     def leap(self, level: float) -> Self | None:
@@ -175,9 +189,7 @@ class Interior:
         prices = np.maximum(
             prices + steps.max() * repricing, np.minimum(prices / 10, goal / distances)
         )
-        at = self.problem.evaluate(
-            pieces.total(distances[: len(change)]), self.at.shift + step * shift
-        )
+        at = pieces.evaluate(distances, self.at.shift + step * shift)
         return type(self)(pieces, at, distances, prices, self.shares, float(steps.min()))
 
     def _trusted(self, change: Array, step: float) -> float:
@@ -193,15 +205,18 @@ class Interior:
 
     def moved(self, problem: EnvelopeProblem, models: np.ndarray) -> Self:
         """The same point for a problem with other atoms, each a copy of the one in `models`."""
-        first, last = self.pieces.capped + problem.count, len(self.pieces.owner)
+        first, last = (
+            self.pieces.capped + problem.count,
+            self.pieces.capped + self.problem.gram.size,
+        )
         copied = np.r_[:first, first + models, last : len(self.prices)]
         pieces, atoms = _Pieces.of(problem, self.pieces.capped), slice(first, first + len(models))
         distances, shares = self.distances[copied], self.shares[copied]
         distances[atoms] *= self.distances[first:last].sum() / distances[atoms].sum()
         # The atoms get most of the gap, which is their margin under the recession constant.
         shares[atoms] = 0
-        shares[atoms] = 4 * shares.sum() / max(len(models), 40)
-        at = problem.evaluate(pieces.total(distances[: atoms.stop]), self.at.shift)
+        shares[atoms] = 19 * shares.sum() / max(len(models), 40)
+        at = pieces.evaluate(distances, self.at.shift)
         return type(self)(pieces, at, distances, self.prices[copied], shares)
 
 
@@ -221,7 +236,7 @@ def iterates(problem: EnvelopeProblem) -> Iterator[Iterate]:
 def _gradient(pieces: _Pieces, distances: Array, pushes: Array, potential: Array) -> Array:
     """The gradient in the pieces of the primal plus the logarithmic barrier."""
     slopes = pieces.slopes(distances[: len(pieces.owner)])
-    return np.asarray(slopes - potential[pieces.owner] - pieces.gather(pushes / distances))
+    return np.asarray(slopes - potential - pieces.gather(pushes / distances))
 
 
 def _direction(
@@ -232,11 +247,15 @@ def _direction(
     curvatures = pieces.curvatures(distances[:count]) + walls[:count]
     curvatures[: pieces.capped] += walls[count:]
     mobility = np.clip(1 / curvatures, 1e-300, problem.gram.stiffest * problem.lam / 2)
-    r = -mobility * _gradient(pieces, distances, pushes, at.potential)
+    r = -mobility * _gradient(pieces, distances, pushes, pieces.potential(at))
     total_mobility, total_r = pieces.total(mobility), pieces.total(r)
     change, rise, shift = problem.step(total_mobility, total_r)
     share = mobility / total_mobility[pieces.owner]
-    return share * change[pieces.owner] + (r - share * total_r[pieces.owner]), rise, shift
+    return (
+        share * change[pieces.owner] + (r - share * total_r[pieces.owner]),
+        rise[pieces.owner],
+        shift,
+    )
 
 
 def _line_search(
@@ -246,7 +265,7 @@ def _line_search(
     moves = pieces.spread(change)
 
     def slope(step: float) -> float:
-        there = distances + step * moves, pushes, at.potential + step * rise
+        there = distances + step * moves, pushes, pieces.potential(at) + step * rise
         return float(change @ _gradient(pieces, *there))
 
     step, allowed = _longest(distances, moves), abs(slope(0))

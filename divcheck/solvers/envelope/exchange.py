@@ -60,14 +60,15 @@ def _room(problem: EnvelopeProblem) -> int:
     """The most atoms. Beyond three dimensions, more would only delay failure."""
     if problem.count > _MAX_TARGET:
         return 0
-    return max(5000 - problem.count, 2000) if problem.gram.sums.d <= 3 else 1000
+    return max(6000 - problem.count, 2000) if problem.gram.sums.d <= 3 else 1000
 
 
 def _with_atoms(
     source: FirstMeasure, problem: EnvelopeProblem, new: Array, kept: np.ndarray = _NONE
 ) -> EnvelopeProblem:
     gram = AtomGram(source.target.gram, problem.gram, kept, new)
-    return replace(problem, gram=gram, anchor=source.anchor(gram.points))
+    may_spare = problem.tight and source.leaves_spare_mass
+    return replace(problem, gram=gram, anchor=source.anchor(gram.points), may_spare=may_spare)
 
 
 def _follow(
@@ -108,15 +109,17 @@ def _floor(goal: Goal, problem: EnvelopeProblem) -> float:
         return 0.04 * goal.rtol  # A flow's velocities need more digits than its value.
     # A cusp can spread the best measure over an area, where only the atoms' margins help.
     has_cusp = not np.isfinite(problem.gram.sums.kernel.slope(np.zeros(1))).all()
-    return (0.8 if has_cusp else 0.5) * goal.rtol
+    return (0.9 if has_cusp else 0.7) * goal.rtol
 
 
 def _exchanged(source: FirstMeasure, point: Interior, new: Array, weakest: float) -> Interior:
     """Drop the atoms of little leverage. Each new one starts as its nearest neighbour is now."""
     problem, count = point.problem, point.problem.count
     assert isinstance(problem.gram, AtomGram)
-    leverages = problem.gram.leverages()
-    kept = np.flatnonzero(leverages >= min(weakest, leverages.max() / 2))
+    kept = np.arange(problem.gram.size - count)
+    if len(new) > len(kept) / 12:  # Leverages cost as much as a step, and few would have changed.
+        leverages = problem.gram.leverages()
+        kept = kept[leverages >= min(weakest, leverages.max() / 2)]
     new = new[: _room(problem) - len(kept)]
     nearest = KDTree(within_range(problem.gram.points[count:])).query(within_range(new))[1]
     models = np.append(kept, nearest)

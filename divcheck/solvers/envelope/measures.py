@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from divcheck.core.samples import Array, Sample
-from divcheck.kernels import Kernel, merged
+from divcheck.kernels import FAR, Kernel, merged
 from divcheck.solvers.envelope import doubled
 from divcheck.solvers.envelope.doubled import Doubled
 from divcheck.solvers.envelope.fast import summed
@@ -92,6 +92,12 @@ class FirstMeasure:
         """Whether fast sums are used. A flow's particles need the gradient, and sum all pairs."""
         sums, count = self.target.sums, len(self.target.points) + len(self.points)
         return sums.has_grids and count > _FEW[sums.d] and not self.moving
+
+    @cached_property
+    def leaves_spare_mass(self) -> bool:
+        """Whether a measure as heavy as y can gain by sending mass to infinity."""
+        is_lighter = self.shared.sum() + self.weights.sum() < 1 - 1e-12
+        return bool(is_lighter and 0 in self.target.sums.kernel.profile(np.array([FAR, math.inf])))
 
     @cached_property
     def tree(self) -> Tree:

@@ -7,6 +7,9 @@ With masses a on the target's points (weights w) and on further atoms, and sigma
 
 The dual value of theta * h falls short of the primal by a sum of non-negative terms, which is how
 it is computed here. It is a lower bound when theta * h <= recession on the whole space.
+
+If the mass is held at 1, some may be spare: spread ever more thinly, it still costs the recession
+constant, but drops out of a kernel that vanishes at infinity. It acts as an atom where h is 0.
 """
 
 import math
@@ -37,6 +40,7 @@ class Iterate(NamedTuple):
     """Masses, what follows from them, and a duality gap with no allowance for rounding."""
 
     masses: Array
+    spare: float
     shift: float
     potential: Array  # h - shift at the points.
     entropy: Array  # F(a / w) at the target's points.
@@ -56,14 +60,16 @@ class EnvelopeProblem:
     gram: Gram
     weights: Array
     anchor: Anchor
+    may_spare: bool = False  # Whether masses under 1 in all leave the rest spare.
 
     @cached_property
     def count(self) -> int:
         return len(self.weights)
 
     def evaluate(self, masses: Array, shift: float) -> Iterate:
-        if self.tight:  # The weights themselves must come through unchanged, for F may have a kink.
-            total = masses.sum()
+        spare = max(-float(self._surplus(masses).sum()), 0) if self.may_spare else 0.0
+        if self.tight and not spare:
+            total = masses.sum()  # The weights must come through unchanged, for F may have a kink.
             masses = masses / (1 + self._surplus(masses).sum() if total > 0.5 else total)
         moved = self.anchor.masses - masses
         field = self.anchor.field + self.gram.apply(moved)
@@ -72,17 +78,25 @@ class EnvelopeProblem:
         quadratic = square / self.lam / 2
         value = float(self.weights @ entropy) + quadratic
         if len(masses) > self.count:
-            value += self.entropy.recession * masses[self.count :].sum()
-        at = Iterate(
-            masses, shift, field / self.lam - shift, entropy, quadratic, value, math.inf, {}
-        )
-        theta = self._shrinkage(at.potential.max())
+            value += self.entropy.recession * (masses[self.count :].sum() + spare)
+        potential = field / self.lam - shift
+        at = Iterate(masses, spare, shift, potential, entropy, quadratic, value, math.inf, {})
+        theta = self._shrinkage(at, at.potential.max())
         gap = float(self.weights @ self._young(at, theta * at.potential)) + self._rest(at, theta, 0)
         return at._replace(gap=gap) if gap < math.inf else at
 
     def step(self, mobility: Array, r: Array) -> tuple[Array, Array, float]:
-        """The changes in masses, potential and shift, if the first is r + mobility * the second."""
-        solve = self.gram.solver(mobility / self.lam)
+        """The changes in masses, potential and shift, if the first is r + mobility * the second.
+
+        Each array may have one more entry than there are points, for the spare mass.
+        """
+        size = self.gram.size
+        on_points = self.gram.solver(mobility[:size] / self.lam)
+
+        def solve(r: Array) -> tuple[Array, Array]:
+            x, product = on_points(r[:size])
+            return np.append(x, r[size:]), np.append(product, np.zeros(len(r) - size))
+
         change, product = solve(r)
         shift = 0.0
         if self.tight and mobility.any():
@@ -114,7 +128,7 @@ class EnvelopeProblem:
     def _bracket(self, at: Iterate, ceiling: float) -> Bracket:
         blur, error = self.errors(at)
         blurs = blur + 4 * EPS * (abs(at.potential) + abs(at.shift))
-        theta = self._shrinkage(max(ceiling, (at.potential + blurs).max()))
+        theta = self._shrinkage(at, max(ceiling, (at.potential + blurs).max()))
         # Each term of the gap is convex in the critic, so it is largest at an end of its interval.
         low, high = theta * (at.potential - blurs), theta * (at.potential + blurs)
         young = np.maximum(self._young(at, low), self._young(at, high))
@@ -128,7 +142,8 @@ class EnvelopeProblem:
         if self.tight:  # The masses add up to 1 only to within rounding.
             slopes = np.maximum(slopes, self.entropy.derivative(1 + 64 * EPS))
             pull = at.masses[: self.count] @ slopes + at.masses @ abs(at.potential)
-            surplus = self._surplus(at.masses)
+            pull += self.entropy.recession if at.spare else 0
+            surplus = np.append(self._surplus(at.masses), at.spare)
             error += (abs(surplus.sum()) + 32 * EPS * abs(surplus).sum()) * (pull + abs(at.shift))
         in_conjugate = self._ulps(abs(theta * potential * ratios) + abs(young) + at.entropy)
         gap = float(self.weights @ (young + in_conjugate)) + self._rest(at, theta, blurs.max())
@@ -147,7 +162,8 @@ class EnvelopeProblem:
         """The rounding in F or F* of this size; an exponential errs in step with its argument."""
         return np.asarray(EPS * size * (self.entropy.ulps + 2 * np.log1p(size)))
 
-    def _shrinkage(self, highest: float) -> float:
+    def _shrinkage(self, at: Iterate, highest: float) -> float:
+        highest = max(highest, -at.shift) if self.may_spare else highest
         limit = self.entropy.recession * (1 - 8 * EPS)
         return limit / highest if highest > limit else 1.0
 
@@ -163,4 +179,5 @@ class EnvelopeProblem:
         if len(at.masses) > self.count:
             slack = self.entropy.recession - theta * (at.potential[self.count :] - blur)
             rest += float(at.masses[self.count :] @ slack)
+            rest += at.spare * (self.entropy.recession + theta * (at.shift + blur))
         return rest

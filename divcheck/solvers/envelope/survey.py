@@ -1,7 +1,9 @@
 """Look for places where the critic is above the recession constant, or prove there are none."""
 
 import math
+from bisect import bisect
 from dataclasses import dataclass, field
+from itertools import count
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -14,7 +16,9 @@ from divcheck.solvers.envelope.measures import FirstMeasure
 from divcheck.solvers.envelope.problem import EnvelopeProblem, Iterate
 from divcheck.solvers.envelope.sums import EPS
 
+_EXCESSES = 2 ** np.arange(-5, 24, 1 / 8)
 _MAX_STARTS = 1000
+_ATOMS_A_SEARCH = 1000
 
 
 @dataclass
@@ -43,27 +47,38 @@ class Survey:
         places, heights = _climbed(
             critic, self._likely(critic, tree), tree, wall, 8 if goal.proved else 5
         )
+        if wall < 0 and not len(atoms) and self.source.leaves_spare_mass:
+            # The critic is too high at infinity. Atoms come with spare mass, so any place serves.
+            return places[[heights.argmax()]], np.array([-wall]), ceiling
         if not goal.proved:  # What further atoms could gain is quadratic in the excess.
             if last or heights.max() - wall <= limit * math.sqrt(goal.rtol) / 8:
                 return *none, -math.inf
         else:
             # A proof that fails costs far more than a thorough search.
             attempts = min(2 * (critic.sums.d - 1) ** 2, 8) if len(atoms) else 0
-            while (level := _tolerable(problem, at, goal, heights.max() - at.shift)) and attempts:
-                ends, tops = _climbed(critic, self._among(tree), tree, wall, 25)
+            # So does a round with many atoms, and at the path's end each missed peak needs one.
+            regardless = len(atoms) // _ATOMS_A_SEARCH if goal.passes(problem, at) else 0
+            for attempt in count():
+                level = _tolerable(problem, at, goal, heights.max() - at.shift)
+                if attempt >= (attempts if level else min(attempts, regardless)):
+                    break
+                ends, tops = _climbed(critic, self._among(tree), tree, wall, 12)
                 places, heights = np.concatenate([places, ends]), np.append(heights, tops)
-                attempts -= 1
-            if level or last:
-                level = level or 1.01 * max(heights.max() - at.shift, limit)
+            if level:
                 bound, above = critic.ceiling(level + at.shift - blur)
-                ceiling = bound + blur - at.shift
-                if not len(above):
+                ceiling = min(bound + blur - at.shift, ceiling)
+                if not len(above) and bound <= level + at.shift - blur:
                     return *none, ceiling
                 places = np.concatenate([places, above])
                 heights = np.append(heights, critic.at(above))
+            if last or (level and not len(above)):
+                excess = max(heights.max() - wall, goal.rtol * limit)
+                return *none, min(_loose(critic, wall, excess) + blur - at.shift, ceiling)
         chosen = _distinct(places, heights, tree)
         self._peaks = [places[chosen[:_MAX_STARTS]]]
-        chosen = chosen[heights[chosen] > wall]
+        # An atom on a peak that the tolerance could pay for would only slow every later step.
+        harmless = (_tolerable(problem, at, goal, limit) or limit) - limit if goal.proved else 0
+        chosen = chosen[heights[chosen] - wall > np.clip(heights.max() - wall, 0, harmless) / 2]
         return places[chosen], heights[chosen] - wall, ceiling
 
     def _critic(self, problem: EnvelopeProblem, at: Iterate) -> tuple[Field, float]:
@@ -110,19 +125,26 @@ def _climbed(
 
 def _tolerable(problem: EnvelopeProblem, at: Iterate, goal: Goal, highest: float) -> float | None:
     """A generous ceiling, above the highest value found, that would still meet the goal."""
-    found, highest = None, max(highest, problem.entropy.recession)
-    for excess in goal.rtol * 2.0 ** np.arange(-5, 24):
-        if not goal.passes(problem, at, highest * (1 + excess)):
+    levels = max(highest, problem.entropy.recession) * (1 + goal.rtol * _EXCESSES)
+    if not goal.passes(problem, at, levels[0]):
+        return None
+    failing = bisect(levels, False, key=lambda level: not goal.passes(problem, at, level))
+    return float(levels[failing - 1])
+
+
+def _loose(critic: Field, wall: float, excess: float) -> float:
+    """A ceiling for a solve that has failed. The higher it is, the quicker its proof."""
+    for level in wall + excess * np.array([10, 1000]):
+        if (bound := critic.ceiling(level)[0]) <= level:
             break
-        found = float(highest * (1 + excess))
-    return found
+    return bound
 
 
 def _distinct(places: Array, heights: Array, atoms: KDTree) -> np.ndarray:
     """Their numbers, highest first, without those that an atom at a higher one would serve."""
     order = np.argsort(-heights)
     places, is_open = within_range(places[order]), np.ones(len(order), dtype=bool)
-    radii = np.minimum(0.7 * atoms.query(places)[0], 0.2)
+    radii = np.minimum(1.3 * atoms.query(places)[0], 0.2)
     for place, near in enumerate(KDTree(places).query_ball_point(places, radii)):
         if is_open[place] and len(near) > 1:
             is_open[[other for other in near if other > place]] = False

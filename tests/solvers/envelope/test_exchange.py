@@ -13,22 +13,28 @@ def _sums_in_numpy(monkeypatch):
     monkeypatch.setattr("divcheck.solvers.envelope.sums._BLOCK", 2**24)
 
 
-def on_a_grid(divergence, x, y, grid):
-    """The primal with atoms at fixed places, by L-BFGS-B: an upper bound, and a close one."""
+def on_a_grid(divergence, x, y, grid, mass=1):
+    """The primal with atoms at fixed places, by L-BFGS-B: an upper bound, and a close one.
+
+    If it is tight, the `mass` of x must be small enough for some of y's to be spare.
+    """
     kernel, entropy, n = divergence.kernel, divergence.entropy, len(y)
     support = np.r_[y, x, grid]
     gram, pull, own = kernel(support, support), kernel(support, x).mean(1), kernel(x, x).mean()
+    pull, own, refund = mass * pull, mass**2 * own, entropy.recession * divergence.tight
 
     def primal(a):
         pushed = gram @ a
         value = entropy(n * a[:n]).mean() + entropy.recession * a[n:].sum()
         value += (own - 2 * pull @ a + a @ pushed) / (2 * divergence.lam)
         prices = np.r_[entropy.derivative(n * a[:n]), [entropy.recession] * (len(a) - n)]
-        return value, prices + (pushed - pull) / divergence.lam
+        return value + refund * (1 - a.sum()), prices - refund + (pushed - pull) / divergence.lam
 
     start, bounds = np.full(len(support), 0.2 / len(support)), [(1e-12, None)] * len(support)
     options = {"ftol": 1e-14, "gtol": 1e-9, "maxiter": 600}
-    return minimize(primal, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).fun
+    found = minimize(primal, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+    assert found.x.sum() < 1 or not divergence.tight
+    return found.fun
 
 
 @pytest.mark.parametrize(
@@ -43,6 +49,48 @@ def test_the_bracket_agrees_with_a_fine_grid_of_atoms(kernel, entropy):
     assert found.kept.sum() > 0.3
     oracle = on_a_grid(divergence, x + 3, y, np.linspace(0, 6, 200)[:, None])
     assert found.lower <= oracle <= found.upper * (1 + 2e-4)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "entropy"),
+    [
+        (k.Gaussian(1), e.Burg()),
+        (k.IMQ(1), e.TotalVariation()),
+        (k.InverseLog(1), e.Lindsay()),
+        (k.Custom(lambda u: (1 + u) ** -2, lambda u: -2 * (1 + u) ** -3), e.JensenShannon()),
+    ],
+    ids=lambda part: type(part).__name__,
+)
+def test_spare_mass_agrees_with_a_fine_grid_of_atoms(kernel, entropy):
+    x, y = np.random.default_rng(2).normal(size=(2, 6, 1))
+    divergence = dc.MMDMoreau(entropy, kernel, 0.02, tight=True)
+    found = dc.estimate(divergence, x + 3, y, masses=(0.4, 1))
+    solution = found.solution
+    assert solution.spare_mass > 0.1
+    assert solution.spare_mass + solution.atom_masses.sum() + found.eta.sum() == pytest.approx(1)
+    oracle = on_a_grid(divergence, x + 3, y, np.linspace(0, 7, 200)[:, None], 0.4)
+    assert found.lower <= oracle <= found.upper * (1 + 2e-4)
+    warm = dc.estimate(divergence, x + 3, y, masses=(0.4, 1), warm_start=found)
+    assert warm.lower <= oracle <= warm.upper * (1 + 2e-4)
+
+
+@pytest.mark.parametrize("d", [1, 2, 3])
+@pytest.mark.parametrize(("place", "a", "b"), [(50, 0.5, 1), (50, 1e-9, 3), (0, 2, 7)])
+def test_spare_mass_has_a_closed_form(place, a, b, d):
+    # A unit that leaves y costs 2, so y keeps 2 lam more than x has there. Atoms match the rest.
+    divergence = dc.MMDMoreau(e.TotalVariation(), k.Gaussian(1), 0.1, tight=True)
+    found = dc.estimate(divergence, np.full((1, d), place), np.zeros((1, d)), masses=(a, b))
+    assert found.lower <= 2 * (b - a * (place == 0) - 0.1) <= found.upper
+    assert found.solution.spare_mass == pytest.approx(b - a - 0.2, abs=3e-3)
+
+
+def test_no_mass_is_spare_unless_the_kernel_vanishes_at_infinity():
+    # A constant adds its multiple of (a - b)^2 / (2 lam), wherever the mass goes.
+    raised = k.Custom(lambda u: 1 + np.exp(-u / 2), lambda u: -np.exp(-u / 2) / 2)
+    divergence = dc.MMDMoreau(e.TotalVariation(), raised, 0.1, tight=True)
+    with pytest.raises(dc.ConvergenceError) as caught:
+        dc.estimate(divergence, [50], [0], masses=(0.5, 1), max_iter=25)
+    assert caught.value.result.lower <= 1.8 + 0.25 / 0.2 <= caught.value.result.upper
 
 
 @pytest.mark.parametrize(
@@ -99,6 +147,15 @@ def test_too_few_atoms_give_a_valid_bracket_and_the_right_cause(monkeypatch):
     with pytest.raises(dc.ConvergenceError, match="Any lam >= ") as caught:
         dc.estimate(divergence, x + 3, y)
     assert caught.value.result.lower < truth < caught.value.result.upper
+
+
+def test_a_solve_that_just_fails_gives_a_narrow_bracket():
+    x, y = np.random.default_rng(4).normal(size=(2, 12, 2))
+    divergence = dc.MMDMoreau(e.Burg(), k.Matern32(1), 0.01)
+    truth = dc.estimate(divergence, x + 3, y).value
+    with pytest.raises(dc.ConvergenceError) as caught:
+        dc.estimate(divergence, x + 3, y, rtol=1e-12, max_iter=80)
+    assert truth * (1 - 1e-4) < caught.value.result.lower < truth
 
 
 def test_a_kernel_that_hardly_decays_is_bounded_far_away():
