@@ -9,12 +9,14 @@ from divcheck.core.samples import Array
 from divcheck.generators.catalogue import AUTO
 from divcheck.generators.columnwise.chain import Chain
 from divcheck.generators.columnwise.relations import Relations
-from divcheck.generators.columnwise.selection import Training, refit, select
+from divcheck.generators.columnwise.selection import Training, calibrated, pooled, refit, select, select_again
 from divcheck.generators.generator import AutoGenerator, HeldOutCheck
 from divcheck.table import Table
 
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 5000
 _FEWEST_CHECKED = 20
+_USUAL_ROWS = 5000
+_WORK = 48 * _USUAL_ROWS  # Rows times columns that further splits may bring a fit up to.
 
 
 def fit_auto(
@@ -30,13 +32,25 @@ def fit_auto(
     is_copy = np.diff(sources, prepend=-1) == 0
     firsts = sources[~is_copy]
     count = min(max(round(_HELD_OUT_SHARE * len(firsts)), 1), _MOST_HELD_OUT)
-    is_held = np.isin(sources, rng.permutation(firsts)[:count])
     relations = Relations.find(points)
-    table = relations.with_gaps(points)
-    with progress_bar(2 * len(relations.free), AUTO, progress) as bar:
-        kept = Training(table[~is_held], is_copy[~is_held], rng, bar.update)
-        trial = select(kept, table[is_held], relations, most_steps)
-        chain = refit(trial, Training(table, is_copy, rng, bar.update))
+    table, d = relations.with_gaps(points), len(relations.free)
+    splits = min(max(_WORK // (d * max(len(points), _USUAL_ROWS)), 1), 5) if d > 1 else 1
+    shuffled = rng.permutation(firsts)
+    folds = [np.isin(sources, shuffled[k * count :][:count]) for k in range(splits)]
+    with progress_bar((splits + 1) * d, AUTO, progress) as bar:
+
+        def training(rows: NDArray[np.bool_] | slice) -> Training:
+            return Training(table[rows], is_copy[rows], rng, bar.update)
+
+        is_held = folds[0]
+        first = select(training(~is_held), table[is_held], relations, most_steps)
+        others = [
+            select_again(first, training(~fold), table[fold], most_steps)
+            for fold in folds[1:]
+            if fold.any()
+        ]
+        chain = refit(pooled([first, *others]), training(slice(None)))
+    trial = calibrated(first, training(~is_held))
     found = _check(trial, points[is_held], sources[is_held], columns, rng)
     return AutoGenerator(name=AUTO, columns=columns, n=len(points), check=found, chain=chain)
 

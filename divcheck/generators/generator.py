@@ -26,7 +26,7 @@ from divcheck.generators.models.network import Floats
 from divcheck.generators.models.priors import Prior, RadiusLimit
 from divcheck.generators.models.training import TrainingOptions
 
-FORMAT = Format("generator", "model", version=3)
+FORMAT = Format("generator", "model", version=4)
 MOST_VALUES = 10**8  # In one sample: 800 MB.
 
 _CHUNK = 16_384

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.polynomial import Polynomial
 from scipy.special import expit, logit
 
+from divcheck.generators.columnwise.hurdle import Hurdle
 from divcheck.core.samples import Array
 from divcheck.generators.columnwise.balance import balanced_levels
 from divcheck.generators.columnwise.line import Line
@@ -35,7 +36,7 @@ _ATTEMPTS = 200
 
 UNWARPED = np.array([[-OPEN, OPEN], [-OPEN, OPEN]])
 
-Conditional = Mixture | Students | Line
+Conditional = Mixture | Students | Line | Hurdle
 
 
 class PartialTable:
@@ -119,9 +120,8 @@ class Link:
         scores, places = np.zeros(len(limits)), np.zeros(len(limits), np.intp)
         for pick, mixture in enumerate(self.mixtures):
             if (mine := picks == pick).any():
-                part = given if mine.all() else Given(*(known[mine] for known in given))
                 own = None if levels is None else levels[:, mine]
-                scores[mine], places[mine] = mixture.draw(part, limits[mine], rng, own)
+                scores[mine], places[mine] = mixture.draw(given.part(mine), limits[mine], rng, own)
         scores = np.interp(scores + given.scores @ self.tilt, self.warp[0], self.warp[1])
         values = np.choose(places, [np.clip(self.margin.at(scores), low, high), low, high])
         if (tied := places != INSIDE).any():

@@ -41,6 +41,9 @@ class Given(NamedTuple):
     limits: Array  # (n, 2): the scores between which this column lies.
     ties: np.ndarray  # (n, 2): whether it may equal its lower bound, and its upper one.
 
+    def part(self, rows: np.ndarray) -> "Given":
+        return self if rows.all() else Given(*(known[rows] for known in self))
+
 
 class Seen(NamedTuple):
     """A column's values, as its likelihood needs them."""
@@ -51,6 +54,13 @@ class Seen(NamedTuple):
     sizes: Array
     margin: Quantiles
 
+    @property
+    def log_masses(self) -> Array:
+        """Of the cells, under logistic scores."""
+        low, high = self.cells.T
+        width = np.maximum(high - low, NARROWEST_CELL)
+        return np.asarray(np.log(-np.expm1(-width)) + log_expit(high) + log_expit(-low))
+
 
 class Design(NamedTuple):
     parents: tuple[int, ...]
@@ -58,6 +68,7 @@ class Design(NamedTuple):
     steps: int
     width: int
     parts: int
+    decay: float = 0.0  # Of the weights, as a multiple of the learning rate.
 
     @property
     def views(self) -> int:
@@ -99,6 +110,8 @@ class Mixture:
             spike=_spike_score(seen.margin) if design.parts > 2 else None,
             weights=network.weights,
         )
+        if mixture.spike is not None:  # The other parts start with the spike's whole mass.
+            design.shape.split(mixture.weights)[-1][2 * design.parts] = -2
         mixture._train(design.steps, _RATE, given, seen, rng)
         return mixture
 
@@ -114,6 +127,7 @@ class Mixture:
     ) -> None:
         network = Network(self.design.shape, self.weights)
         inputs, optimiser = self._inputs(given), Optimiser(network)
+        matrices = self.design.shape.split(self.weights)[::2]
         # Whole passes over the rows leave less noise in the fit than independent batches.
         passes = np.tile(np.arange(len(inputs)), (steps * _BATCH // len(inputs) + 1, 1))
         batches = rng.permuted(passes, axis=1).ravel()[: steps * _BATCH].reshape(steps, _BATCH)
@@ -131,7 +145,9 @@ class Mixture:
             network.backward(done, (slopes * (emphasis / -emphasis.sum())).T)
             # A row far from a narrow part would otherwise undo many steps.
             network.gradient /= max(float(np.linalg.norm(network.gradient)) / 5, 1)
-            optimiser.step(rate * (1 - step / steps) ** 1.5)
+            optimiser.step(now := rate * (1 - step / steps) ** 1.5)
+            for matrix in matrices:
+                matrix *= 1 - now * self.design.decay
 
     @property
     def parents(self) -> tuple[int, ...]:

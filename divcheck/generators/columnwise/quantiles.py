@@ -83,12 +83,15 @@ class Quantiles:
         centre, unit = self._location()
         return np.arcsinh((column - centre) / unit)
 
+    def of_sizes(self, sizes: Array) -> Array:
+        centre, unit = self._location()
+        return centre + unit * np.sinh(sizes)
+
     def by_size(self) -> Self:
         """The same range of values, with twice their sizes in place of their scores."""
-        centre, unit = self._location()
         low, high = np.clip(self.sizes(self.values[[0, -1]]), -14, 14)
         sizes = np.linspace(low, high, 2000)
-        values = np.clip(centre + unit * np.sinh(sizes), self.values[0], self.values[-1])
+        values = np.clip(self.of_sizes(sizes), self.values[0], self.values[-1])
         return replace(self, scores=2 * sizes, values=values, is_exact=False)
 
     def log_slopes(self, column: Array) -> Array:

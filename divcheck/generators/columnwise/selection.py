@@ -1,6 +1,6 @@
 """Choose each column's model by the likelihood of rows that it was not fitted to."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -21,7 +21,7 @@ from divcheck.generators.columnwise.sources import Sources
 from divcheck.generators.columnwise.stacking import NOISE, simplest_stack
 
 # Steps, width and parts. Every set of parents gets the first two; the best climbs while it gains.
-_LADDER = ((60, 16, 2), (200, 32, 4), (600, 32, 6), (1800, 48, 8), (5400, 64, 8))
+_LADDER = ((60, 16, 2, 0), (200, 32, 4, 0), (600, 32, 6, 0.5), (1800, 48, 8, 0), (5400, 64, 8, 0))
 _BY_SCORE = 4  # Rungs for scores. The last is only worth its time on a thin curve.
 _DETERMINED = 1.2  # The parents' gain in log-likelihood, from which sizes are tried for scores.
 _THIN = 3  # The same, from which the column is taken to lie on a curve.
@@ -56,7 +56,7 @@ class _Judged(NamedTuple):
 def select(
     training: Training, held_out: Array, relations: Relations, most_steps: int | None
 ) -> Chain:
-    """The best chain that the training rows give, as judged by the held-out ones."""
+    """The best chain that the training rows give, as judged by the held-out ones; uncalibrated."""
     ladder = _ladder(len(training.points), len(relations.free), most_steps)
     best = _chain(training, held_out, relations, ladder)
     if _may_be_mixed(best.chain):
@@ -70,7 +70,26 @@ def select(
                 if not rival.beats(best):
                     break
                 best = rival
-    return _calibrated(best.chain, training)
+    return best.chain
+
+
+def select_again(
+    chain: Chain, training: Training, held_out: Array, most_steps: int | None
+) -> Chain:
+    """For another split: the same order and coordinates, with each column's laws chosen anew."""
+    ladder = _ladder(len(training.points), len(chain.links), most_steps)
+    return _chain(training, held_out, chain.relations, ladder, chain.sources, chain.links).chain
+
+
+def pooled(chains: list[Chain]) -> Chain:
+    """Each column by the laws of all the chains, whose chance errors then largely cancel."""
+    links = []
+    for same in zip(*(chain.links for chain in chains), strict=True):
+        distinct = list(dict.fromkeys(same))
+        laws = [law for link in distinct for law in link.mixtures]
+        shares = [share / len(distinct) for link in distinct for share in link.shares]
+        links.append(replace(same[0], mixtures=laws, shares=shares))
+    return replace(chains[0], links=links)
 
 
 def refit(chain: Chain, training: Training) -> Chain:
@@ -89,10 +108,10 @@ def refit(chain: Chain, training: Training) -> Chain:
         )
         rows.fill(link.column, margin, values)
         tick()
-    return _calibrated(replace(chain, links=links), training)
+    return calibrated(replace(chain, links=links), training)
 
 
-def _calibrated(chain: Chain, training: Training) -> Chain:
+def calibrated(chain: Chain, training: Training) -> Chain:
     return replace(chain, block=training.block).calibrated(training.points, training.rng)
 
 
@@ -113,7 +132,9 @@ def _chain(
     relations: Relations,
     ladder: list[Rung],
     sources: Sources | None = None,
+    earlier: Sequence[Link] = (),
 ) -> _Judged:
+    """`earlier` links fix the order. Those on a scale of sizes took long, and are kept."""
     points, is_copy, rng, tick = training
     chain, total = Chain([], relations, sources=sources), np.zeros(len(held_out))
     if sources:
@@ -123,34 +144,38 @@ def _chain(
             total - sources.log_volume,
         )
     screened = points[rng.permutation(len(points))[:_SCREENED_ROWS]]
-    order, cells, links = column_order(screened, relations.free), rank_cells(screened), []
+    order = [link.column for link in earlier] or column_order(screened, relations.free)
+    cells, links = rank_cells(screened), []
     most_mixed = int(_MOST_MIXED * min(WIDE / len(order), 1) ** 2) if ladder else 0
     sides = [(chain.table(len(side)), side) for side in (points, held_out)]
 
-    def rivals_on(margin: Quantiles) -> Rivals:
+    def rivals_on(column: int, margin: Quantiles) -> Rivals:
         views = [
             (rows.given(column, margin), rows.seen(column, margin, side[:, column]))
             for rows, side in sides
         ]
         return Rivals(views, rng)
 
-    for at, column in enumerate(order):
+    def best_link(column: int, before: list[int]) -> tuple[Link, Array]:
         margin = Quantiles.fit(points[:, column], is_copy)
-        suspects, rivals = suspects_of(column, order[:at], cells), rivals_on(margin)
-        if not rivals.is_bounded:
-            rivals.try_students(suspects, most_mixed)
-        rivals.try_networks(network_parents(suspects), ladder[:_BY_SCORE])
+        suspects, rivals = suspects_of(column, before, cells), rivals_on(column, margin)
+        rivals.try_all(suspects, most_mixed, ladder[:_BY_SCORE])
         link, found, gain = _blended(rivals, column, margin, suspects.clear, held_out)
         # The kinks of a margin would blur a column that the others all but determine.
-        if gain > _DETERMINED and ladder and not len(margin.atom_scores):
+        if gain > _DETERMINED and ladder and not (earlier or len(margin.atom_scores)):
             parents = link.mixtures[int(np.argmax(link.shares))].parents
             # On a thin curve the longest fit is the best, and calibration would spoil a rival.
-            is_thin, rivals = gain > _THIN, rivals_on(by_size := margin.by_size())
+            is_thin, rivals = gain > _THIN, rivals_on(column, by_size := margin.by_size())
             rungs = [ladder[1], ladder[-1]] if is_thin else ladder
             rivals.try_networks([(parents, len(parents) > FEW_PARENTS)], rungs)
             other = _blended(rivals, column, by_size, suspects.clear, held_out)
             if other[1].mean() + is_thin / 2 > found.mean():
-                link, found, _ = other
+                return other[:2]
+        return link, found
+
+    for at, column in enumerate(order):
+        is_kept = bool(earlier) and not earlier[at].margin.is_exact
+        link, found = (earlier[at], 0) if is_kept else best_link(column, order[:at])
         links.append(link)
         total += found
         for rows, side in sides:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from divcheck.generators.columnwise.hurdle import Cut, Gate, Hurdle
 from divcheck.core.archives import Arrays, Header
 from divcheck.generators.columnwise.balance import LARGEST_BLOCK
 from divcheck.generators.columnwise.budgets import Budget
@@ -21,7 +22,7 @@ from divcheck.generators.columnwise.summary import Summary
 
 _RECORDS = (
     *(Chain, Link, Quantiles, Mixture, Design, Summary, Students, Line, Sieve, Box, Sources),
-    *(Relations, Formula, Order, Budget, Implication, Gap),
+    *(Relations, Formula, Order, Budget, Implication, Gap, Hurdle, Cut, Gate),
 )
 _BY_KIND = {record.__name__.lower(): record for record in _RECORDS}
 

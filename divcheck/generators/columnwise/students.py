@@ -17,7 +17,7 @@ from scipy.cluster.vq import kmeans2
 
 from divcheck.core.robust import radii
 from divcheck.core.samples import Array
-from divcheck.generators.columnwise.mixture import INSIDE, NARROWEST_CELL, Given, Seen
+from divcheck.generators.columnwise.mixture import INSIDE, Given, Seen
 from divcheck.generators.columnwise.quantiles import Quantiles
 
 _ROUNDS = 12  # Of EM, in one spell.
@@ -38,11 +38,8 @@ class StudentParts(ABC):
         table, laws = self._table(), self._conditional(given)
         values = np.sinh(np.interp(seen.middles, *table))
         own = self._log_mixture(values, *laws, self._own_freedom)
-        found = own - self._log_marginal(values)
-        low, high = seen.cells.T
-        found += np.log(-np.expm1(-np.maximum(high - low, NARROWEST_CELL)))
-        found += special.log_expit(high) + special.log_expit(-low)
-        wide = high - low > _WIDE_CELL
+        found = own - self._log_marginal(values) + seen.log_masses
+        wide = np.diff(seen.cells)[:, 0] > _WIDE_CELL
         log_odds, centres, scales = (part[:, wide] for part in laws)
         ends = (np.sinh(np.interp(seen.cells[wide].T, *table))[:, None] - centres) / scales
         start, end = special.stdtr(self._own_freedom, np.where(ends[0] > 0, -ends, ends))
