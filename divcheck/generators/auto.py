@@ -9,14 +9,21 @@ from divcheck.core.samples import Array
 from divcheck.generators.catalogue import AUTO
 from divcheck.generators.columnwise.chain import Chain
 from divcheck.generators.columnwise.relations import Relations
-from divcheck.generators.columnwise.selection import Training, calibrated, pooled, refit, select, select_again
+from divcheck.generators.columnwise.selection import (
+    Training,
+    calibrated,
+    pooled,
+    refit,
+    select,
+    select_again,
+)
 from divcheck.generators.generator import AutoGenerator, HeldOutCheck
 from divcheck.table import Table
 
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 5000
 _FEWEST_CHECKED = 20
 _USUAL_ROWS = 5000
-_WORK = 48 * _USUAL_ROWS  # Rows times columns that further splits may bring a fit up to.
+_WORK = 40 * _USUAL_ROWS  # Rows times columns that further splits may bring a fit up to.
 
 
 def fit_auto(

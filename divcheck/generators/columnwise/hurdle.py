@@ -18,6 +18,8 @@ from divcheck.generators.columnwise.quantiles import FARTHEST, Quantiles
 from divcheck.generators.columnwise.students import Students
 from divcheck.generators.columnwise.summary import Summary
 
+_STANDS_OUT = 1.5  # The mass of the spike over that of the next atom.
+_FEWEST_ROWS = 10
 _RIDGE = 0.3
 _ROUNDS = 25
 
@@ -31,6 +33,17 @@ class Cut(NamedTuple):
     @classmethod
     def of(cls, margin: Quantiles) -> Self:
         return cls(*map(float, margin.scores[margin.values == margin.spike][[0, -1]]))
+
+    @classmethod
+    def worth_trying(cls, training: Seen, held_out: Seen) -> Self | None:
+        """If one value stands out from the others, and enough rows lie on it and off it."""
+        masses = np.sort(training.margin.atom_masses)
+        if np.isnan(training.margin.spike) or masses[-1] < _STANDS_OUT * masses[:-1].max(initial=0):
+            return None
+        cut = cls.of(training.margin)
+        rest = training.sizes[~cut.holds(training)]
+        is_enough = _FEWEST_ROWS <= len(rest) <= len(training.sizes) - _FEWEST_ROWS
+        return cut if is_enough and np.ptp(rest) and not cut.holds(held_out).all() else None
 
     def holds(self, seen: Seen) -> NDArray[np.bool_]:
         return np.asarray((seen.middles > self.low) & (seen.middles < self.high))
@@ -52,7 +65,9 @@ class Cut(NamedTuple):
         """The other rows, as they would look if the column had no spike."""
         rows, margin = ~self.holds(seen), seen.margin
         kept = np.arange(len(margin.values)) != np.searchsorted(margin.values, margin.spike)
-        margin = replace(margin, values=margin.values[kept], scores=self.closed(margin.scores[kept]))
+        margin = replace(
+            margin, values=margin.values[kept], scores=self.closed(margin.scores[kept])
+        )
         sizes = margin.sizes(seen.margin.of_sizes(seen.sizes[rows])).clip(-16, 16)
         cells = np.clip(self.closed(seen.cells[rows]), [-FARTHEST, -10], [10, FARTHEST])
         middles = self.closed(seen.middles[rows]).clip(-10, 10)
@@ -91,7 +106,9 @@ class Gate(NamedTuple):
         summary = self.summary.columns(given.scores[:, self.parents], given.sizes[:, self.parents])
         own = np.arcsinh(np.column_stack([summary[:, -1], given.scores[:, self.closest]]) / 2)
         spiked = given.spiked[:, self.parents].mean(axis=1), given.spiked[:, self.closest]
-        return np.column_stack([np.ones(len(own)), own, np.hypot(own, 0.3), *(3 * x for x in spiked)])
+        return np.column_stack(
+            [np.ones(len(own)), own, np.hypot(own, 0.3), *(3 * x for x in spiked)]
+        )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -140,5 +157,3 @@ class Hurdle:
         scores, places = self.rest.draw(given, limits, rng, np.array([first, second]))
         inside = logit(expit(self.cut.low) * (1 - first) + expit(self.cut.high) * first)
         return np.where(is_spike, inside, self.cut.opened(scores)), places
-
-

@@ -1,7 +1,11 @@
-"""A column's law as a mixture of Student-t laws, if that fits as well as a free curve does.
+"""A column's law from a family of few parameters, if that fits as well as a free curve does.
 
-It has fewer parameters, so it inherits less sampling error, above all in the tails.
+It inherits less sampling error. Every family can have power tails.
 """
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy import optimize, special
@@ -12,25 +16,43 @@ _MOST_LAWS = 6
 _FEWEST_ROWS = 200
 _DEVIANCE = 1.7  # That each spared parameter may cost; by chance alone it costs 1.
 _TAIL_DEVIANCE = 8  # That the outer twentieth of a side may cost.
+_DEEP = 11  # The score that a law must reach before a wall cuts it off.
+_SPLICE = 1.5, 4  # The scores between which a spliced law passes over to the free tail.
 _FREEDOMS = 0.2, 1e3
 _GRID = np.sinh(np.sinh(np.linspace(-5.8, 5.8, 1200)))
 
+Table = tuple[Array, Array]  # Increasing values, and their scores.
 
-def student_margin(
-    ordered: Array, values: Array, scores: Array, parameters: int
-) -> tuple[Array, Array] | None:
-    """Values and scores to replace these, which took so many `parameters`; or None."""
+
+class _Family(NamedTuple):
+    """Laws of (value - centre) / unit, each given by an array of parameters."""
+
+    centre: float
+    unit: float
+    start: Array
+    beyond: Callable[[Array, Array, int], Array]  # The mass below (1) or above (-1) some points.
+    knots: Callable[[Array], Array]
+    is_spliced: bool = (
+        False  # Where the body would set the right tail, which misleads on real data.
+    )
+
+
+def simpler_margin(
+    ordered: Array, free: Table, parameters: int, tails: tuple[bool, bool], walls: list[float]
+) -> Table | None:
+    """A table to replace the `free` one, which took so many `parameters`; or None.
+
+    `tails` says on which sides the rows thin out, and do not stop at an edge. The values stay
+    between the `walls`.
+    """
     n = len(ordered)
     if n < _FEWEST_ROWS:
         return None
-    centre, unit = ordered[n // 2], ordered[3 * n // 4] - ordered[n // 4]
     levels = np.r_[special.expit(np.arange(-10, 10.1, 0.5)), np.arange(1, 80) / 80]
     ranks = np.unique(np.rint(levels * n).astype(int).clip(2, n - 2))
     cuts = np.unique(ordered[ranks - 1] / 2 + ordered[ranks] / 2)
     below = np.searchsorted(ordered, cuts, "right")
-    counts, edges = np.diff(np.r_[0, below, n]), (cuts - centre) / unit
-    if not np.isfinite(edges).all():
-        return None
+    counts = np.diff(np.r_[0, below, n])
 
     def residuals(shares: Array) -> Array:
         expected = np.maximum(n * np.diff(np.r_[0, shares, 1]), 1e-9)
@@ -38,40 +60,104 @@ def student_margin(
             np.sign(counts - expected) * np.sqrt(2 * special.kl_div(counts, expected).clip(0))
         )
 
-    free = residuals(special.expit(np.interp(cuts, values, scores))) ** 2
+    def misfits(law: Array, family: _Family, edges: Array) -> Array:
+        return residuals(np.nan_to_num(family.beyond(law, edges, 1)))
+
+    least = residuals(special.expit(np.interp(cuts, *free))) ** 2
     sides = np.r_[below, n] <= n / 20, np.r_[0, below] >= n - n / 20
-    for count in range(1, min(parameters // 3, _MOST_LAWS) + 1):
-        low, middle, high = (
-            np.interp((np.arange(count) + at) / count * n, below, edges) for at in (0.25, 0.5, 0.75)
-        )
-        start = np.r_[1, middle, np.log((high - low) / 2 + 1e-9), np.zeros(count - 1)]
+    best, fewest, lowest = None, parameters, np.inf
+    for family in _families(ordered, free[0], tails):
+        edges, count = (cuts - family.centre) / family.unit, len(family.start)
+        if count > min(fewest + 2, parameters) or not np.isfinite(edges).all():
+            break
         fit = optimize.least_squares(
-            lambda law: residuals(_below(law, edges)), start, method="trf", ftol=1e-3, max_nfev=25
+            misfits, family.start, method="trf", ftol=1e-3, max_nfev=25, args=(family, edges)
         )
-        excess = fit.fun**2 - free
-        is_as_good = excess.sum() < _DEVIANCE * (parameters - 3 * count)
-        if is_as_good and all(excess[side].sum() < _TAIL_DEVIANCE for side in sides):
-            return _table(fit.x, centre, unit)
-    return None
+        excess = fit.fun**2 - least
+        cost = excess.sum() + _DEVIANCE * count
+        if cost < min(lowest, _DEVIANCE * parameters):
+            best, fewest, lowest = None, parameters, cost
+            values, scores = _table(family, fit.x, free)
+            inside = (values > walls[0]) & (values < walls[1])
+            is_whole = inside.any() and np.abs(scores[inside][[0, -1]]).min() > _DEEP
+            if is_whole and all(excess[side].sum() < _TAIL_DEVIANCE for side in sides):
+                best, fewest = (values[inside], scores[inside]), count
+    return best
 
 
-def _parts(law: Array) -> tuple[float, Array, Array, Array]:
-    """The degrees of freedom, and the centre, scale and share of each part."""
+def _families(ordered: Array, values: Array, tails: tuple[bool, bool]) -> Iterator[_Family]:
+    """The simplest first. `values` end where the column does."""
+    if all(tails) and ordered[0] < 0 < ordered[-1]:
+        yield from (_student_family(ordered, count) for count in range(1, _MOST_LAWS + 1))
+        return
+    if all(tails):
+        yield _student_family(ordered, 1)
+    if ordered[0] >= 0 or not tails[0]:
+        unit = ordered[len(ordered) // 2] - values[0]
+        cap = np.inf if tails[1] else (values[-1] - values[0]) / unit
+        for start in np.zeros(2), np.zeros(4):
+            beyond, knots = partial(_betas, cap=cap), partial(_beta_knots, cap=cap)
+            yield _Family(values[0], unit, start, beyond, knots, is_spliced=tails[1])
+
+
+def _student_family(ordered: Array, count: int) -> _Family:
+    n = len(ordered)
+    centre, unit = ordered[n // 2], ordered[3 * n // 4] - ordered[n // 4]
+    low, middle, high = (
+        (ordered[((np.arange(count) + at) / count * n).astype(int)] - centre) / unit
+        for at in (0.25, 0.5, 0.75)
+    )
+    start = np.r_[1, middle, np.log((high - low) / 2 + 1e-9), np.zeros(count - 1)]
+    return _Family(centre, unit, start, _students, _student_knots)
+
+
+def _student_parts(law: Array) -> tuple[float, Array, Array, Array]:
+    """The degrees of freedom, and the centre, scale and share of each part of a mixture."""
     centres, log_scales, log_odds = np.append(law[1:], 0).reshape(3, -1, 1)
     freedom = float(np.clip(np.exp(min(law[0], 10)), *_FREEDOMS))
     return freedom, centres, np.exp(log_scales.clip(-25, 25)), special.softmax(log_odds[:, 0])
 
 
-def _below(law: Array, at: Array, side: int = 1) -> Array:
-    freedom, centres, scales, shares = _parts(law)
+def _students(law: Array, at: Array, side: int) -> Array:
+    freedom, centres, scales, shares = _student_parts(law)
     return np.asarray(shares @ special.stdtr(freedom, side * (at - centres) / scales))
 
 
-def _table(law: Array, centre: float, unit: float) -> tuple[Array, Array]:
-    _, centres, scales, _ = _parts(law)
-    at = np.unique(centres + scales * _GRID)
-    scores = np.log(_below(law, at) + 1e-300) - np.log(_below(law, at, -1) + 1e-300)
-    values = np.clip(centre + unit * at, -1e307, 1e307)
+def _student_knots(law: Array) -> Array:
+    _, centres, scales, _ = _student_parts(law)
+    return np.unique(centres + scales * _GRID)
+
+
+def _betas(law: Array, at: Array, side: int, cap: float) -> Array:
+    """McDonald's generalised beta law of the second kind, cut off at `cap`.
+
+    Two parameters make it a Pareto law. With four it includes Burr's, and comes as close as one
+    likes to the lognormal, gamma, Weibull and Fréchet laws.
+    """
+    shift, right, left, width = np.r_[law, 0, 0][:4].clip(-5, 5)
+    # On this scale the median and the spread hardly move with the shapes.
+    p, q = np.exp([left, right])
+    power = np.exp(width) if len(law) == 2 else np.exp(width) * np.sqrt((1 / p + 1 / q) / 2)
+    odds = power * (np.log(np.append(at, cap)) - 3 * shift) + left - right
+    masses = special.betainc(*(p, q)[::side], special.expit(side * odds))
+    whole = special.betainc(p, q, special.expit(odds[-1]))
+    return np.asarray((masses[:-1] - masses[-1] * (side < 0)).clip(0) / whole)
+
+
+def _beta_knots(law: Array, cap: float) -> Array:
+    at = np.exp(np.sinh(np.linspace(-6, 6, 6000)) / 2)
+    return at if cap == np.inf else np.unique(cap / (1 + cap / at))
+
+
+def _table(family: _Family, law: Array, free: Table) -> Table:
+    at = family.knots(law)
+    scores = np.log(family.beyond(law, at, 1) + 1e-300) - np.log(
+        family.beyond(law, at, -1) + 1e-300
+    )
+    if family.is_spliced:
+        own = (np.interp(scores, *free[::-1]) - family.centre) / family.unit
+        at = np.maximum.accumulate(at * (own / at) ** np.interp(scores, _SPLICE, (0, 1)))
+    values = np.clip(family.centre + family.unit * at, -1e307, 1e307)
     # One value for each small step in score, or in the size of the value within a gap.
     travelled = np.r_[0, np.cumsum(np.abs(np.diff(scores)) + np.diff(np.arcsinh(at)))]
     kept = np.unique(travelled // 0.05, return_index=True)[1]

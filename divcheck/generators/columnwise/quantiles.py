@@ -14,7 +14,7 @@ from scipy.special import boxcox1p, expit, inv_boxcox, log_expit, logit, pdtrc
 
 from divcheck.core.samples import Array
 from divcheck.generators.columnwise.body import body
-from divcheck.generators.columnwise.parametric import student_margin
+from divcheck.generators.columnwise.parametric import simpler_margin
 from divcheck.generators.margins import grid_step, onto_grid
 
 FARTHEST = 30.0  # Score: one draw in 1e13 lies beyond it.
@@ -73,9 +73,14 @@ class Quantiles:
         return np.concatenate([self.scores[first], self.scores[first + 1]])
 
     @property
+    def atom_masses(self) -> Array:
+        """The mass of each value but the last."""
+        return np.asarray(np.diff(expit(self.scores)) * (np.diff(self.values) == 0))
+
+    @property
     def spike(self) -> float:
         """The heaviest atom, if it holds enough rows to learn where they are; or else NaN."""
-        masses = np.diff(expit(self.scores)) * (np.diff(self.values) == 0)
+        masses = self.atom_masses
         return float(self.values[masses.argmax()]) if masses.max() >= _SPIKE else math.nan
 
     def sizes(self, column: Array) -> Array:
@@ -147,7 +152,7 @@ def _smooth_part(
 ) -> tuple[Array, Array]:
     """Increasing knots and their scores, for the rows that are no atoms."""
     n = len(ordered)
-    sides = []
+    sides, walls = [], []
     for sign, rows, extreme in ((-1, -ordered[::-1], -least), (1, ordered, most)):
         beyond = sign * atoms[sign * atoms > rows[-1]]
         wall = float(beyond.min()) - step / 2 if len(beyond) else math.inf
@@ -155,15 +160,16 @@ def _smooth_part(
             wall = min(
                 wall, extreme + step * (math.ceil(-extreme / step - 1e-9) - 0.5) if step else 0
             )
-        count, values, scores = _tail(rows, max(wall - 1e-6 * step, rows[-1]), len(beyond) > 0)
+        wall = max(wall - 1e-6 * step, rows[-1])
+        count, values, scores = _tail(rows, wall, len(beyond) > 0)
+        walls.append(sign * wall)
         sides.append((count, sign * values[::sign], sign * scores[::sign]))
     (left, *low), (right, *high) = sides
     *middle, knots = body(ordered, left, n - 1 - right)
     values, scores = map(np.concatenate, zip(low, middle, high, strict=True))
     values, first = np.unique(np.clip(values, -1e307, 1e307), return_index=True)
-    is_open = left and right and least < 0 < most
-    simpler = student_margin(ordered, values, scores[first], knots + 4) if is_open else None
-    return simpler or (values, scores[first])
+    free, tails = (values, scores[first]), (left > 0, right > 0)
+    return simpler_margin(ordered, free, knots + 2 * sum(tails), tails, walls) or free
 
 
 def _anchored(values: Array, scores: Array, ordered: Array, heaps: Array) -> Array:

@@ -17,7 +17,7 @@ from divcheck.generators.columnwise.students import Students, table_of
 FEW_PARENTS = 6
 
 _MOST_SEEN = 30  # Parents that a network takes singly.
-_FEWEST_ROWS = 10  # On each side of a hurdle.
+_BOTH_WAYS = 8  # Earlier columns up to which there is time to try a spike without a hurdle too.
 _GAIN = 0.01  # In log-likelihood a row, for a larger model to be worth its time.
 _CLUSTERED = 0.15  # The same for the joint law.
 _COPULAS = (1.0, 1.5, 2.2, 3.0, 4.0, 5.5, 8.0, 13.0, 25.0, 100.0)  # Degrees of freedom.
@@ -46,7 +46,29 @@ class Rivals:
     def is_bounded(self) -> bool:
         return bool((np.abs(self._training[0].limits) < OPEN).any())
 
-    def try_students(self, suspects: Suspects, most_mixed: int) -> None:
+    def try_all(self, suspects: Suspects, most_mixed: int, ladder: list[Rung]) -> None:
+        """Every kind of law. For a column with a spike they stand behind a hurdle."""
+        views = [self._training, self._held_out]
+        cut = Cut.worth_trying(views[0][1], views[1][1]) if suspects.clear else None
+        if self.is_bounded or not cut:
+            self._try_plain(suspects, most_mixed, ladder)
+            return
+        if len(suspects.ranked) <= _BOTH_WAYS:  # A cap is better seen as the end of a smooth law.
+            self._try_plain(suspects, most_mixed, ladder[:2])
+        others = Rivals([cut.rest(*view) for view in views], self._rng)
+        others._try_plain(suspects, most_mixed, ladder)
+        closest = suspects.first(min(suspects.clear, FEW_PARENTS))
+        gate = Gate.fit(suspects.first(suspects.clear), closest, *self._training)
+        for law in others.laws:
+            assert not isinstance(law, Hurdle)
+            self._enter(Hurdle(cut=cut, gate=gate, rest=law))
+
+    def _try_plain(self, suspects: Suspects, most_mixed: int, ladder: list[Rung]) -> None:
+        if not self.is_bounded:
+            self._try_students(suspects, most_mixed)
+        self.try_networks(network_parents(suspects), ladder)
+
+    def _try_students(self, suspects: Suspects, most_mixed: int) -> None:
         """Student-t laws, on the closest column, on those that clearly matter, and on all.
 
         Mixtures of them are tried on up to `most_mixed` parents.
@@ -93,30 +115,6 @@ class Rivals:
                 *before, last = gains[leaders[0]]
                 near = leaders[: int(last > max(before) + _GAIN)]
             gains = {parents: gains[parents] for parents in near[: 2 if at else None]}
-
-    def try_all(self, suspects: Suspects, most_mixed: int, ladder: list[Rung]) -> None:
-        """Every kind of law; and for a column with a spike, every kind behind a hurdle."""
-        self._try_plain(suspects, most_mixed, ladder)
-        if self.is_bounded or not suspects.clear or np.isnan(self._training[1].margin.spike):
-            return
-        cut = Cut.of(self._training[1].margin)
-        views = [cut.rest(*view) for view in (self._training, self._held_out)]
-        rest = views[0][1].sizes
-        if min(len(rest), self._rows - len(rest), 5 * len(views[1][1].sizes)) < _FEWEST_ROWS:
-            return
-        if not np.ptp(rest):
-            return
-        others = Rivals(views, self._rng)
-        others._try_plain(suspects, most_mixed, ladder)
-        closest = suspects.first(min(suspects.clear, FEW_PARENTS))
-        gate = Gate.fit(suspects.first(suspects.clear), closest, *self._training)
-        for law in others.laws:
-            self._enter(Hurdle(cut=cut, gate=gate, rest=law))
-
-    def _try_plain(self, suspects: Suspects, most_mixed: int, ladder: list[Rung]) -> None:
-        if not self.is_bounded:
-            self.try_students(suspects, most_mixed)
-        self.try_networks(network_parents(suspects), ladder)
 
     def _enter(self, law: Conditional) -> float:
         """Its gain a row over independence."""

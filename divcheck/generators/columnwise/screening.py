@@ -11,6 +11,7 @@ from scipy.special import ndtri, xlogy
 from divcheck.core.samples import Array
 
 _LEVELS = (0.03, 0.15, 0.4, 0.6, 0.85, 0.97)  # Cut each column into cells.
+_CATEGORIES = 30  # The most values of a category or a count.
 _CLEAR = 4  # Standard errors.
 _TELLING = 1.0  # The variance of other columns that one must explain, to be drawn early.
 
@@ -23,14 +24,19 @@ class Suspects(NamedTuple):
         return tuple(sorted(self.ranked[:count]))
 
 
-def column_order(points: Array, columns: list[int]) -> list[int]:
-    """Causes first: y is more nearly a function of x than x of y, by Chatterjee's coefficient."""
+def column_orders(points: Array, columns: list[int]) -> list[list[int]]:
+    """Causes first: y is more nearly a function of x than x of y, by Chatterjee's coefficient.
+
+    A category can be told from what it causes, so one order starts with those of few values.
+    """
     columns = [columns[at] for at in _most_telling_first(points[:, columns])]
     table = points[:2000, columns].T
     told = np.nan_to_num([stats.chatterjeexi(x, table, axis=1).statistic for x in table])
     lead = told - told.T
     lead[np.abs(lead) < 3.5 / np.sqrt(table.shape[1])] = 0
-    return [columns[at] for at in np.argsort(-lead.sum(axis=1), kind="stable")]
+    is_many = [len(np.unique(x)) > _CATEGORIES for x in table]
+    orders = (tuple(np.lexsort((-lead.sum(axis=1), key))) for key in (is_many, 0 * table[:, 0]))
+    return [[columns[at] for at in order] for order in dict.fromkeys(orders)]
 
 
 def _most_telling_first(points: Array) -> list[int]:

@@ -1,6 +1,6 @@
 """Choose each column's model by the likelihood of rows that it was not fitted to."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from divcheck.generators.columnwise.mixture import NARROWEST_CELL
 from divcheck.generators.columnwise.quantiles import Quantiles
 from divcheck.generators.columnwise.relations import Relations
 from divcheck.generators.columnwise.rivals import FEW_PARENTS, Rivals, Rung, network_parents
-from divcheck.generators.columnwise.screening import column_order, rank_cells, suspects_of
+from divcheck.generators.columnwise.screening import column_orders, rank_cells, suspects_of
 from divcheck.generators.columnwise.sources import Sources
 from divcheck.generators.columnwise.stacking import NOISE, simplest_stack
 
@@ -58,15 +58,21 @@ def select(
 ) -> Chain:
     """The best chain that the training rows give, as judged by the held-out ones; uncalibrated."""
     ladder = _ladder(len(training.points), len(relations.free), most_steps)
-    best = _chain(training, held_out, relations, ladder)
+    is_narrow, quiet = len(relations.free) <= _USUAL_COLUMNS, training._replace(tick=lambda: None)
+    first, *others = column_orders(_screened(training.points, training.rng), relations.free)
+    best = _chain(training, held_out, Chain([], relations), first, ladder)
+    for order in others * is_narrow:
+        rival = _chain(quiet, held_out, Chain([], relations), order, ladder)
+        best = rival if rival.beats(best) else best
     if _may_be_mixed(best.chain):
         with suppress(np.linalg.LinAlgError):
             links = sorted(best.chain.links, key=lambda link: link.column)
             sources = Sources.fit(training.points, [link.margin for link in links])
-            quiet = training._replace(tick=lambda: None)
+            mixed = _screened(sources.of(training.points), training.rng)
+            order = column_orders(mixed, relations.free)[0]
             # Networks only if it wins without them, and if there is time.
-            for rungs in [[], ladder[:_BY_SCORE]][: 1 + (len(links) <= _USUAL_COLUMNS)]:
-                rival = _chain(quiet, held_out, relations, rungs, sources)
+            for rungs in [[], ladder[:_BY_SCORE]][: 1 + is_narrow]:
+                rival = _chain(quiet, held_out, Chain([], relations, sources=sources), order, rungs)
                 if not rival.beats(best):
                     break
                 best = rival
@@ -78,7 +84,7 @@ def select_again(
 ) -> Chain:
     """For another split: the same order and coordinates, with each column's laws chosen anew."""
     ladder = _ladder(len(training.points), len(chain.links), most_steps)
-    return _chain(training, held_out, chain.relations, ladder, chain.sources, chain.links).chain
+    return _chain(training, held_out, chain, [link.column for link in chain.links], ladder).chain
 
 
 def pooled(chains: list[Chain]) -> Chain:
@@ -129,23 +135,20 @@ def _may_be_mixed(chain: Chain) -> bool:
 def _chain(
     training: Training,
     held_out: Array,
-    relations: Relations,
+    chain: Chain,
+    order: list[int],
     ladder: list[Rung],
-    sources: Sources | None = None,
-    earlier: Sequence[Link] = (),
 ) -> _Judged:
-    """`earlier` links fix the order. Those on a scale of sizes took long, and are kept."""
+    """The `chain` with new links. If it has some on a scale of sizes, which took long, they stay."""
     points, is_copy, rng, tick = training
-    chain, total = Chain([], relations, sources=sources), np.zeros(len(held_out))
+    earlier, sources, total = chain.links, chain.sources, np.zeros(len(held_out))
     if sources:
         points, held_out, total = (
             sources.of(points),
             sources.of(held_out),
             total - sources.log_volume,
         )
-    screened = points[rng.permutation(len(points))[:_SCREENED_ROWS]]
-    order = [link.column for link in earlier] or column_order(screened, relations.free)
-    cells, links = rank_cells(screened), []
+    cells, links = rank_cells(_screened(points, rng)), []
     most_mixed = int(_MOST_MIXED * min(WIDE / len(order), 1) ** 2) if ladder else 0
     sides = [(chain.table(len(side)), side) for side in (points, held_out)]
 
@@ -182,6 +185,10 @@ def _chain(
             rows.fill(column, link.margin, side[:, column])
         tick()
     return _Judged(replace(chain, links=links), total)
+
+
+def _screened(points: Array, rng: np.random.Generator) -> Array:
+    return points[rng.permutation(len(points))[:_SCREENED_ROWS]]
 
 
 def _blended(
