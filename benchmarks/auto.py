@@ -3,8 +3,9 @@
 python benchmarks/auto.py [--sets NAME ...] [--models NAME ...] [--data FOLDER] [--seeds N ...]
 
 A made-up target trains on 5,000 rows and is judged on fresh ones. Real data, the CSV files of
-FOLDER, are halved at random. The peers get the first seed only. The model `resample` draws the
-training rows themselves, which shows what their sampling error alone costs.
+FOLDER, are halved at random. Two more models show what the sampling error of the training rows
+costs: `resample` draws those rows themselves, and `family` is the true family of laws, fitted by
+maximum likelihood, for the targets that have a simple one.
 With --log, finished fits are kept in a file and not repeated.
 """
 
@@ -14,8 +15,9 @@ from pathlib import Path
 
 import numpy as np
 import pyvinecopulib
-from generators import Log, print_header, print_row, smoothed_bootstrap
-from scipy import integrate, stats
+from generators import Log, fitted_student, print_header, print_row, smoothed_bootstrap
+from scipy import integrate, optimize, stats
+from scipy.special import softmax
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import cross_val_score
 from threadpoolctl import threadpool_limits
@@ -24,7 +26,7 @@ import divcheck as dc
 from divcheck.core.robust import fit_scaling
 from divcheck.scores import measures
 
-N, FEW, GENERATED = 5000, 1000, 50_000
+N, FEW, GENERATED, CHECKS = 5000, 1000, 50_000, 5
 LEVELS = np.array([0.005, 0.01, 0.05, 0.95, 0.99, 0.995])
 REAL = ("loss_alae", "eustock_logreturns", "danish_fire", "keystrokes", "bmw_siemens_logreturns")
 
@@ -145,9 +147,65 @@ def sectors(n, rng):
     return rng.standard_t(3, (n, 1)) + np.sqrt(volatility) * own - 0.4 * volatility
 
 
-SEEN = clusters, curve, pairs, joint_extremes, claims, spiral, factors, policies, garch
-UNSEEN = regimes, banana, storms, saddle, sectors  # These played no part in the design.
-TARGETS = {make.__name__: make for make in (*SEEN, submanifold, lorenz, ledger, *UNSEEN)}
+def lines(n, rng):
+    """Five lines of business. Most policies have no claim, and bad risks have more and larger."""
+    risk = rng.gamma(1.5, size=(n, 1))
+    has_claim = rng.random((n, 5)) < 1 - np.exp(-risk * [0.1, 0.2, 0.3, 0.5, 1])
+    return (has_claim * 300 * np.sqrt(risk) * rng.f(6, [3, 4, 3, 5, 8], (n, 5))).round(2)
+
+
+def floods(n, rng):
+    """A Gumbel copula, by Marshall and Olkin's frailty, under four kinds of margin."""
+    frailty = stats.levy.rvs(scale=0.5, size=(n, 1), random_state=rng)
+    u = np.exp(-np.sqrt(rng.exponential(size=(n, 4)) / frailty)).T
+    laws = stats.genextreme(-0.3), stats.lognorm(1.2), stats.weibull_min(0.7), stats.burr12(3, 0.6)
+    return np.column_stack([law.ppf(levels) for law, levels in zip(laws, u, strict=True)])
+
+
+def leverage(n, rng):
+    """A return, the volatility that it raises if it is a loss, and a number of trades."""
+    before, shock = rng.lognormal(0, 0.6, n), rng.standard_t(4, n)
+    after = before**0.9 * np.exp(-0.2 * np.tanh(shock) + 0.15 * rng.standard_normal(n))
+    return np.c_[before * shock, after, rng.poisson(40 * before * (1 + np.abs(shock)))]
+
+
+def star(n, rng):
+    """Three arms about an empty middle."""
+    angle = 2 * np.pi / 3 * rng.integers(3, size=n) + rng.vonmises(0, 12, n)
+    return (1 + rng.pareto(1.5, (n, 1))) * np.c_[np.cos(angle), np.sin(angle)]
+
+
+SEEN = (
+    *(clusters, curve, pairs, joint_extremes, claims, spiral, factors, policies, garch),
+    *(submanifold, lorenz, ledger, regimes, banana, storms, saddle, sectors),
+)
+UNSEEN = lines, floods, leverage, star  # These played no part in the design.
+TARGETS = {make.__name__: make for make in (*SEEN, *UNSEEN)}
+
+
+def fitted_curve(data, rng):
+    t = fitted_student(data[:, :1], rng)
+    return np.c_[t, np.sin(2 * t), np.hypot(1, t)]
+
+
+def fitted_pairs(data, rng):
+    return np.hstack([fitted_student(pair, rng) for pair in np.hsplit(data, 5)])
+
+
+def fitted_clusters(data, rng):
+    """Four centres and shares, with one scale and one tail index."""
+
+    def cost(law):
+        centres, shares, (nu, scale) = law[:8].reshape(4, 2), softmax(law[8:12]), np.exp(law[12:])
+        parts = [stats.multivariate_t(centre, scale**2, nu).pdf(data) for centre in centres]
+        return -np.log(shares @ parts).mean()
+
+    law = optimize.minimize(cost, np.r_[10, 10, 10, -10, -10, 10, -10, -10, np.zeros(6)]).x
+    centres = rng.choice(law[:8].reshape(4, 2), GENERATED, p=softmax(law[8:12]))
+    return centres + np.exp(law[13]) * student(GENERATED, 2, np.exp(law[12]), rng)
+
+
+FAMILIES = {"clusters": fitted_clusters, "curve": fitted_curve, "pairs": fitted_pairs}
 
 
 def with_pareto_tails(column, levels):
@@ -184,16 +242,24 @@ def vine(data, rng):
     return np.column_stack(list(map(with_pareto_tails, data.T, levels.T)))
 
 
-def generate(model, data, rng):
-    """Samples, and for `auto` also balanced ones."""
-    if model == "vine":
-        return [vine(data, rng)]
-    if model == "bootstrap":
-        return [smoothed_bootstrap(data, rng)[:GENERATED]]
+def generate(model, name, data, rng):
+    """Independent rows, and for `auto` also some balanced tables."""
+    peers = {"vine": vine, "bootstrap": smoothed_bootstrap, "family": FAMILIES.get(name)}
+    if model in peers:
+        return peers[model](data, rng)[:GENERATED], []
     if model == "resample":
-        return [rng.choice(data, GENERATED)]
+        return rng.choice(data, GENERATED), []
     generator = dc.fit_generator(model, data, rng=rng)
-    return [generator.sample(GENERATED, rng=rng), generator.sample(N, rng=rng, balanced=True)]
+    balanced = [generator.sample(N, rng=rng, balanced=True) for _ in range(CHECKS)]
+    return generator.sample(GENERATED, rng=rng), balanced
+
+
+def pass_rate(samples, others, rows):
+    results = [
+        dc.check(x[:rows], y[:rows], progress=False, jobs=1)
+        for x, y in zip(samples, others, strict=False)
+    ]
+    return np.mean([not result.rejected for result in results]) if results else np.nan
 
 
 def auc(points, fresh):
@@ -235,36 +301,47 @@ def main():
     parser.add_argument("--sets", nargs="+")
     parser.add_argument("--models", nargs="+", default=["auto", "vine", "bootstrap"])
     parser.add_argument("--data", type=Path, help="folder of the real data sets")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[3, 4, 5])
     parser.add_argument("--log", type=Path, help="JSON-lines file of finished fits")
     args = parser.parse_args()
 
     def trial(name, model, seed):
         data, fresh = split(name, seed, args.data)
         rng, start = np.random.default_rng([seed, 1]), time.process_time()
-        points, *others = generate(model, data, rng)
-        seconds = time.process_time() - start
+        points, balanced = generate(model, name, data, rng)
+        seconds, rng = time.process_time() - start, np.random.default_rng([seed, 2])
+        make = TARGETS.get(name, lambda n, rng: rng.permutation(fresh))
+        others, samples = [make(N, rng) for _ in range(CHECKS)], np.split(points, GENERATED // N)
         rows = min(N, len(fresh))
-        p_values = [
-            dc.check(x[:n], fresh[:n], progress=False, jobs=1).p_value
-            for x, n in [(points, rows), (points, min(FEW, rows)), *((x, rows) for x in others)]
-        ]
+        tests = (samples, rows), (samples, min(FEW, rows)), (balanced, rows)
         measured = auc(points, fresh), tail_error(points, fresh), novelty(points, fresh, data)
-        return [*measured, seconds, *p_values]
+        return [*measured, seconds, *(100 * pass_rate(x, others, n) for x, n in tests)]
+
+    def cells(runs):
+        runs = np.reshape(runs, (-1, 7))
+        means = runs.mean(axis=0) if len(runs) else np.full(7, np.nan)
+        formats = ".3f", ".2f", ".2f", *[".0f"] * 4
+        return [text.replace("nan", "-") for text in map(format, means, formats)]
+
+    def show(label, by_model):
+        print_row(label, *map("/".join, zip(*map(cells, by_model), strict=True)))
 
     log, names = Log(args.log), args.sets or [*TARGETS, *REAL * bool(args.data)]
-    print(f"Each cell: {' / '.join(args.models)}")
-    verdicts = f"Passes (at {FEW:,} rows) (balanced)"
-    print_header("Target", "AUC", "Tail error", "Novelty", "Seconds", verdicts)
+    print(f"Each cell, as a mean over the seeds: {'/'.join(args.models)}")
+    passes = "Passes, %", f"At {FEW:,} rows", "Balanced"
+    print_header("Target", "AUC", "Tail error", "Novelty", "Seconds", *passes)
+    totals = [[] for _ in args.models]
     for name in names:
-        cells = []
-        for model in args.models:
-            seeds = args.seeds if model == "auto" else args.seeds[:1]
-            runs = np.array([log.get(trial, name, model, seed) for seed in seeds])
-            means = map(format, runs[:, :4].mean(axis=0), (".3f", ".2f", ".2f", ".0f"))
-            passes, *more = (runs[:, 4:] > 0.05).sum(axis=0)
-            cells.append([*means, f"{passes}" + "".join(f" ({count})" for count in more)])
-        print_row(name, *map(" / ".join, zip(*cells, strict=True)))
+        runs = [
+            [log.get(trial, name, model, seed) for seed in args.seeds]
+            if model != "family" or name in FAMILIES
+            else []
+            for model in args.models
+        ]
+        show(name, runs)
+        for total, own in zip(totals, runs, strict=True):
+            total += own
+    show("all", totals)
 
 
 if __name__ == "__main__":

@@ -43,7 +43,9 @@ def test_a_stored_version_1_file_still_draws_its_law():
     assert stats.kstest(points[:, 0], stats.pareto(2).cdf).statistic < 0.025
 
 
-@pytest.mark.parametrize("name", ["w1-gan", "gpa-raw", "ot-flow-raw", "auto", "auto-0.2.0"])
+@pytest.mark.parametrize(
+    "name", ["w1-gan", "gpa-raw", "ot-flow-raw", "auto", "auto-0.2.0", "auto-0.3.0"]
+)
 def test_stored_files_give_the_points_that_their_release_gave(name):
     """Each file holds the points that the release which wrote it drew with the seed 0."""
     path = Path(__file__).with_name("stored") / f"{name}.npz"
@@ -67,8 +69,8 @@ def rewritten(path, header=(), **arrays):
 
 
 def test_a_later_version_is_named(tmp_path):
-    with pytest.raises(ValueError, match="version 4, and this divcheck reads up to version 3"):
-        load_generator(rewritten(tmp_path / "m.npz", {"version": 4}))
+    with pytest.raises(ValueError, match="version 5, and this divcheck reads up to version 4"):
+        load_generator(rewritten(tmp_path / "m.npz", {"version": 5}))
 
 
 @pytest.mark.parametrize(

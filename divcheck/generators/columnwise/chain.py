@@ -8,9 +8,9 @@ import numpy as np
 from numpy.polynomial import Polynomial
 from scipy.special import expit, logit
 
-from divcheck.generators.columnwise.hurdle import Hurdle
 from divcheck.core.samples import Array
 from divcheck.generators.columnwise.balance import balanced_levels
+from divcheck.generators.columnwise.hurdle import Hurdle
 from divcheck.generators.columnwise.line import Line
 from divcheck.generators.columnwise.mixture import (
     AT_HIGH,

@@ -2,12 +2,13 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from divcheck.generators.columnwise.hurdle import Cut, Gate, Hurdle
 from divcheck.core.samples import Array
 from divcheck.generators.columnwise.chain import WIDE, Conditional
+from divcheck.generators.columnwise.hurdle import Cut, Gate, Hurdle
 from divcheck.generators.columnwise.line import Line
 from divcheck.generators.columnwise.mixture import OPEN, Design, Given, Mixture, Seen
 from divcheck.generators.columnwise.screening import Suspects
@@ -23,8 +24,16 @@ _CLUSTERED = 0.15  # The same for the joint law.
 _COPULAS = (1.0, 1.5, 2.2, 3.0, 4.0, 5.5, 8.0, 13.0, 25.0, 100.0)  # Degrees of freedom.
 _INDEPENDENT = Design((), True, 0, 1, 1)
 
-Rung = tuple[int, int, int, float]  # A network's steps, width, parts and decay.
 Parents = tuple[tuple[int, ...], bool]  # The columns, and whether they are only summarised.
+
+
+class Rung(NamedTuple):
+    """A network's design, apart from what it sees."""
+
+    steps: int
+    width: int
+    parts: int
+    decay: float = 0.0
 
 
 class Rivals:
@@ -66,7 +75,7 @@ class Rivals:
     def _try_plain(self, suspects: Suspects, most_mixed: int, ladder: list[Rung]) -> None:
         if not self.is_bounded:
             self._try_students(suspects, most_mixed)
-        self.try_networks(network_parents(suspects), ladder)
+        self.try_networks(_network_parents(suspects), ladder)
 
     def _try_students(self, suspects: Suspects, most_mixed: int) -> None:
         """Student-t laws, on the closest column, on those that clearly matter, and on all.
@@ -102,9 +111,8 @@ class Rivals:
         gains, others = {parents: [0.0] for parents in parent_sets}, len(self.laws)
         for at, rung in enumerate(ladder):
             for parents, so_far in gains.items():
-                so_far.append(
-                    self._enter(Mixture.fit(Design(*parents, *rung), *self._training, self._rng))
-                )
+                design = Design(parents[0], parents[1], *rung)
+                so_far.append(self._enter(Mixture.fit(design, *self._training, self._rng)))
             if not gains or (at == 1 and not (self._is_intricate or self._adds_to(others))):
                 return
             leaders = sorted(gains, key=lambda parents: -gains[parents][-1])
@@ -177,7 +185,7 @@ class Rivals:
                 return
 
 
-def network_parents(suspects: Suspects) -> list[Parents]:
+def _network_parents(suspects: Suspects) -> list[Parents]:
     """The closest earlier column, a few that clearly matter, and all."""
     counts = sorted({1, min(suspects.clear, FEW_PARENTS), total := len(suspects.ranked)})
     # Many parents are tried through their summary, and singly only up to a point.

@@ -34,8 +34,8 @@ def column_orders(points: Array, columns: list[int]) -> list[list[int]]:
     told = np.nan_to_num([stats.chatterjeexi(x, table, axis=1).statistic for x in table])
     lead = told - told.T
     lead[np.abs(lead) < 3.5 / np.sqrt(table.shape[1])] = 0
-    is_many = [len(np.unique(x)) > _CATEGORIES for x in table]
-    orders = (tuple(np.lexsort((-lead.sum(axis=1), key))) for key in (is_many, 0 * table[:, 0]))
+    is_many = np.array([len(np.unique(x)) > _CATEGORIES for x in table])
+    orders = (tuple(np.lexsort((-lead.sum(axis=1), key))) for key in (is_many, 0 * is_many))
     return [[columns[at] for at in order] for order in dict.fromkeys(orders)]
 
 

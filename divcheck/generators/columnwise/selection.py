@@ -1,4 +1,4 @@
-"""Choose each column's model by the likelihood of rows that it was not fitted to."""
+"""Choose a chain on held-out rows, pool it with those of other splits, and refit it."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -7,24 +7,26 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import logsumexp
 
 from divcheck.core.samples import Array
 from divcheck.generators.columnwise.balance import LARGEST_BLOCK
-from divcheck.generators.columnwise.chain import UNWARPED, WIDE, Chain, Link
-from divcheck.generators.columnwise.mixture import NARROWEST_CELL
+from divcheck.generators.columnwise.chain import UNWARPED, WIDE, Chain
+from divcheck.generators.columnwise.choice import BY_SCORE, Choice
 from divcheck.generators.columnwise.quantiles import Quantiles
 from divcheck.generators.columnwise.relations import Relations
-from divcheck.generators.columnwise.rivals import FEW_PARENTS, Rivals, Rung, network_parents
+from divcheck.generators.columnwise.rivals import Rung
 from divcheck.generators.columnwise.screening import column_orders, rank_cells, suspects_of
 from divcheck.generators.columnwise.sources import Sources
-from divcheck.generators.columnwise.stacking import NOISE, simplest_stack
+from divcheck.generators.columnwise.stacking import NOISE
 
-# Steps, width and parts. Every set of parents gets the first two; the best climbs while it gains.
-_LADDER = ((60, 16, 2, 0), (200, 32, 4, 0), (600, 32, 6, 0.5), (1800, 48, 8, 0), (5400, 64, 8, 0))
-_BY_SCORE = 4  # Rungs for scores. The last is only worth its time on a thin curve.
-_DETERMINED = 1.2  # The parents' gain in log-likelihood, from which sizes are tried for scores.
-_THIN = 3  # The same, from which the column is taken to lie on a curve.
+# Every set of parents gets the first two; the best climbs while it gains.
+_LADDER = (
+    Rung(60, 16, 2),
+    Rung(200, 32, 4),
+    Rung(600, 32, 6, 0.5),
+    Rung(1800, 48, 8),
+    Rung(5400, 64, 8),
+)
 _USUAL_ROWS = 4000
 _USUAL_COLUMNS = 12  # Wider tables share the time of this many among their columns.
 _MOST_MIXED = 30  # Parents of a mixture of Student-t laws.
@@ -71,7 +73,7 @@ def select(
             mixed = _screened(sources.of(training.points), training.rng)
             order = column_orders(mixed, relations.free)[0]
             # Networks only if it wins without them, and if there is time.
-            for rungs in [[], ladder[:_BY_SCORE]][: 1 + is_narrow]:
+            for rungs in [[], ladder[:BY_SCORE]][: 1 + is_narrow]:
                 rival = _chain(quiet, held_out, Chain([], relations, sources=sources), order, rungs)
                 if not rival.beats(best):
                     break
@@ -139,7 +141,7 @@ def _chain(
     order: list[int],
     ladder: list[Rung],
 ) -> _Judged:
-    """The `chain` with new links. If it has some on a scale of sizes, which took long, they stay."""
+    """The `chain` with new links. Any that it has on a scale of sizes took long, and stay."""
     points, is_copy, rng, tick = training
     earlier, sources, total = chain.links, chain.sources, np.zeros(len(held_out))
     if sources:
@@ -152,37 +154,17 @@ def _chain(
     most_mixed = int(_MOST_MIXED * min(WIDE / len(order), 1) ** 2) if ladder else 0
     sides = [(chain.table(len(side)), side) for side in (points, held_out)]
 
-    def rivals_on(column: int, margin: Quantiles) -> Rivals:
-        views = [
-            (rows.given(column, margin), rows.seen(column, margin, side[:, column]))
-            for rows, side in sides
-        ]
-        return Rivals(views, rng)
-
-    def best_link(column: int, before: list[int]) -> tuple[Link, Array]:
-        margin = Quantiles.fit(points[:, column], is_copy)
-        suspects, rivals = suspects_of(column, before, cells), rivals_on(column, margin)
-        rivals.try_all(suspects, most_mixed, ladder[:_BY_SCORE])
-        link, found, gain = _blended(rivals, column, margin, suspects.clear, held_out)
-        # The kinks of a margin would blur a column that the others all but determine.
-        if gain > _DETERMINED and ladder and not (earlier or len(margin.atom_scores)):
-            parents = link.mixtures[int(np.argmax(link.shares))].parents
-            # On a thin curve the longest fit is the best, and calibration would spoil a rival.
-            is_thin, rivals = gain > _THIN, rivals_on(column, by_size := margin.by_size())
-            rungs = [ladder[1], ladder[-1]] if is_thin else ladder
-            rivals.try_networks([(parents, len(parents) > FEW_PARENTS)], rungs)
-            other = _blended(rivals, column, by_size, suspects.clear, held_out)
-            if other[1].mean() + is_thin / 2 > found.mean():
-                return other[:2]
-        return link, found
-
     for at, column in enumerate(order):
-        is_kept = bool(earlier) and not earlier[at].margin.is_exact
-        link, found = (earlier[at], 0) if is_kept else best_link(column, order[:at])
-        links.append(link)
-        total += found
+        if earlier and not earlier[at].margin.is_exact:
+            links.append(earlier[at])
+        else:
+            choice = Choice(column, suspects_of(column, order[:at], cells), sides, rng)
+            chosen = choice.by_score(is_copy, most_mixed, ladder)
+            chosen = chosen if earlier else choice.or_by_size(chosen, ladder)
+            links.append(chosen.link)
+            total += chosen.log_densities
         for rows, side in sides:
-            rows.fill(column, link.margin, side[:, column])
+            rows.fill(column, links[-1].margin, side[:, column])
         tick()
     return _Judged(replace(chain, links=links), total)
 
@@ -191,34 +173,9 @@ def _screened(points: Array, rng: np.random.Generator) -> Array:
     return points[rng.permutation(len(points))[:_SCREENED_ROWS]]
 
 
-def _blended(
-    rivals: Rivals, column: int, margin: Quantiles, clear: int, held_out: Array
-) -> tuple[Link, Array, float]:
-    """A link, the log density of each held-out row, and how much of it is due to the parents."""
-    table = np.array(rivals.log_likelihoods)
-    # A bound piles up or thins out mass, which only a fitted mixture describes.
-    first = int(rivals.is_bounded and len(table) > 1)
-    counts = np.array([len(law.parents) for law in rivals.laws])
-    shares = np.r_[np.zeros(first), simplest_stack(table[first:], counts[first:], clear)]
-    link = Link(
-        column=column,
-        margin=margin,
-        mixtures=[rivals.laws[pick] for pick in np.flatnonzero(shares)],
-        shares=shares[shares > 0].tolist(),
-        tilt=np.zeros(held_out.shape[1]),
-        warp=UNWARPED,
-    )
-    found = np.maximum(logsumexp(table, axis=0, b=shares[:, None]), table[0] - 10)
-    low, high = margin.interval(held_out[:, column])
-    cells = np.log(np.maximum(high - low, NARROWEST_CELL)) - margin.log_slopes(held_out[:, column])
-    if margin.step:
-        cells = np.where(high - low > NARROWEST_CELL, np.log(margin.step), cells)
-    return link, found - cells, float(np.mean(found - table[0]))
-
-
 def _ladder(n: int, d: int, most_steps: int | None) -> list[Rung]:
     effort = min(n / _USUAL_ROWS, 4) ** 0.5
-    longest = _LADDER[-1][0] * min(_USUAL_COLUMNS / d, 1) ** 1.5
-    rungs = [rung for rung in _LADDER if rung[0] <= max(longest, _LADDER[1][0])]
-    steps = [min(round(rung[0] * effort), most_steps or 10**9) for rung in rungs]
-    return [(count, *rung[1:]) for count, rung in zip(steps, rungs, strict=True)]
+    longest = _LADDER[-1].steps * min(_USUAL_COLUMNS / d, 1) ** 1.5
+    rungs = [rung for rung in _LADDER if rung.steps <= max(longest, _LADDER[1].steps)]
+    steps = [min(round(rung.steps * effort), most_steps or 10**9) for rung in rungs]
+    return [rung._replace(steps=count) for count, rung in zip(steps, rungs, strict=True)]

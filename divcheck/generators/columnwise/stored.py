@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from divcheck.generators.columnwise.hurdle import Cut, Gate, Hurdle
 from divcheck.core.archives import Arrays, Header
 from divcheck.generators.columnwise.balance import LARGEST_BLOCK
 from divcheck.generators.columnwise.budgets import Budget
 from divcheck.generators.columnwise.chain import Chain, Link
 from divcheck.generators.columnwise.gaps import Gap
+from divcheck.generators.columnwise.hurdle import Cut, Gate, Hurdle
 from divcheck.generators.columnwise.implications import Implication
 from divcheck.generators.columnwise.line import Line
 from divcheck.generators.columnwise.mixture import Design, Mixture

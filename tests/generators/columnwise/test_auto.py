@@ -13,6 +13,7 @@ from divcheck.generators.columnwise import chain
 from divcheck.generators.columnwise.mixture import OPEN, Design, Given, Mixture, Seen
 from divcheck.generators.columnwise.quantiles import Quantiles
 from divcheck.generators.columnwise.relations import Relations
+from divcheck.generators.columnwise.selection import pooled
 from divcheck.generators.columnwise.students import Students
 from divcheck.scores import measures
 
@@ -272,3 +273,39 @@ def test_samples_keep_a_deductible_and_a_limit(tmp_path):
     assert generator.relations[0] == "x1 = min(max(x2 - 500, 0), 4000)"
     x, y = generator.sample(2000, rng=1).T
     assert_array_equal(x, paid(y))
+
+
+def test_a_positive_margin_inherits_the_error_of_few_parameters():
+    """A fit of k parameters is off by a chi-squared of k: here four, and two for the tail."""
+    law, rng, errors = stats.burr12(2, 0.7), np.random.default_rng(0), []
+    for rows in law.rvs((20, 2000), random_state=rng):
+        counts = np.histogram(law.cdf(margin_of(rows).at(logit(LEVELS))), 40, (0, 1))[0]
+        errors.append(stats.chisquare(counts).statistic * 2000 / len(LEVELS))
+    assert np.mean(errors) < 6 + 2 * np.sqrt(12 / 20)
+
+
+def test_the_body_of_a_positive_margin_does_not_set_its_tail():
+    """A Pareto law fits the body of few lognormal rows, and would put this point far too high."""
+    law, rng = stats.lognorm(2), np.random.default_rng(0)
+    ends = [margin_of(x).at(logit([0.999])) for x in law.rvs((30, 300), random_state=rng)]
+    assert 0.6 < np.median(ends) / law.isf(0.001) < 1.6
+
+
+def test_a_far_positive_margin_stays_positive_and_keeps_both_tails():
+    law = stats.t(2, 1e5)
+    values = margin_of(law.rvs(3000, random_state=0)).at(np.array([-29, *logit([1e-3, 0.999])]))
+    assert values[0] > 0
+    assert_allclose(values[1:] - 1e5, law.ppf([1e-3, 0.999]) - 1e5, rtol=0.35)
+
+
+def test_pooling_gives_each_split_one_vote():
+    def link(shares):
+        laws = [object() for _ in shares]
+        return chain.Link(column=0, margin=None, mixtures=laws, shares=shares, tilt=0, warp=0)
+
+    kept, relations = link([1.0]), Relations([], [], [0, 0])
+    chains = [chain.Chain([link(shares), kept], relations) for shares in ([0.2, 0.8], [1.0])]
+    first, second = pooled(chains).links
+    assert first.shares == [0.1, 0.4, 0.5]
+    assert first.mixtures == [law for each in chains for law in each.links[0].mixtures]
+    assert (second.mixtures, second.shares) == (kept.mixtures, [1.0])
