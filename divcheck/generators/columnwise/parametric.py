@@ -14,7 +14,7 @@ from divcheck.core.samples import Array
 
 _MOST_LAWS = 6
 _FEWEST_ROWS = 200
-_DEVIANCE = 1.7  # That each spared parameter may cost; by chance alone it costs 1.
+_DEVIANCE = 2.5  # That each spared parameter may cost; by chance alone it costs 1.
 _TAIL_DEVIANCE = 8  # That the outer twentieth of a side may cost.
 _DEEP = 11  # The score that a law must reach before a wall cuts it off.
 _SPLICE = 1.5, 4  # The scores between which a spliced law passes over to the free tail.

@@ -57,3 +57,11 @@ def test_zeros_amid_dependent_returns_keep_their_own_pattern(tmp_path):
     assert_array_equal(points, generator.sample(40_000, rng=1))
     drawn, wanted = (np.bincount((x == 0) @ [1, 2]) / len(x) for x in (points, data))
     assert_allclose(drawn, wanted, atol=0.006)
+
+
+@pytest.mark.parametrize("name", ["bmw_siemens_logreturns", "eustock_logreturns"])
+def test_real_returns_are_zero_as_often_as_in_the_data_alone_and_together(name, shared):
+    data = dc.io.read_table(shared(f"data/{name}.csv")).points[::2, :3]
+    points = dc.fit_generator("auto", data, rng=1, steps=100).sample(40_000, rng=1)
+    drawn, wanted = ((x == 0).T @ (1.0 * (x == 0)) / len(x) for x in (points, data))
+    assert_allclose(drawn, wanted, atol=0.008)
