@@ -93,10 +93,11 @@ class EnvelopeProblem:
         size = self.gram.size
         on_points = self.gram.solver(mobility[:size] / self.lam)
 
-        def solve(r: Array) -> tuple[Array, Array]:
+        def with_spare(r: Array) -> tuple[Array, Array]:
             x, product = on_points(r[:size])
-            return np.append(x, r[size:]), np.append(product, np.zeros(len(r) - size))
+            return np.append(x, r[size]), np.append(product, 0)
 
+        solve = with_spare if len(r) > size else on_points
         change, product = solve(r)
         shift = 0.0
         if self.tight and mobility.any():

@@ -31,6 +31,13 @@ def _tasks(ranges: np.ndarray, mutual: bool, d: int) -> Iterator[np.ndarray]:
     """The ranges cut into tiles of columns, in batches between which Ctrl-C is heard."""
     from divcheck.solvers.envelope.loops import TILE
 
+    if len(ranges) == 1 and not mutual:  # A climb's sums are quicker than the general plan.
+        top, bottom, start, stop = ranges.ravel().tolist()
+        if (bottom - top) * (stop - start) * d <= _AT_ONCE and stop > start:
+            yield np.array(
+                [(top, bottom, j, min(j + TILE, stop)) for j in range(start, stop, TILE)]
+            )
+            return
     for block in blocks(len(ranges), 1):
         some = ranges[block].reshape(-1, 4)
         tiles = (some[:, 3] - some[:, 2] + TILE - 1) // TILE

@@ -93,7 +93,9 @@ class Survey:
         """The highest points of positive weight, the last peaks, and places among the atoms."""
         points = critic.points[critic.c > 0] if (critic.c > 0).any() else critic.points
         if len(points) > (most := min(30 + 2 * atoms.n, _MAX_STARTS)):
-            points = points[np.argsort(-critic.at(points))[:most]]
+            # The climbs need this loop anyway, and it is far quicker than NumPy's values alone.
+            heights = critic.sums.field_and_gradient(points, critic.points, critic.c)[0]
+            points = points[np.argsort(-heights)[:most]]
         if not self.goal.proved:
             return points
         return np.concatenate([points, *self._peaks, self._among(atoms)[::2]])
