@@ -2,13 +2,16 @@
 
 python benchmarks/recession.py flows                     their flows' cost over a Tsallis one's
 python benchmarks/recession.py brackets [COUNT [SEED]]   how often, and how soon, brackets close
+python benchmarks/recession.py tight [COUNT [SEED]]      the same, all tight, and x often lighter
 
-Times are CPU seconds on one thread. `brackets` lists slow and open problems, and never fails.
+Times are CPU seconds on one thread. The last two list slow and open problems, and never fail.
 """
 
 import signal
 import sys
 import time
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -26,7 +29,7 @@ FINITE = (
     e.Lindsay(),
     e.Perimeter(),
 )
-PATIENCE = 30
+PATIENCE = 60
 
 
 def flows():
@@ -65,17 +68,22 @@ def give_up(*_):
     raise TimeoutError
 
 
-def brackets(count=108, seed=2027):
+def brackets(count=108, seed=2028, all_tight=False):
     signal.signal(signal.SIGVTALRM, give_up)
     for kernel in BY_NAME.values():  # Compiles the loops.
         points = np.random.default_rng(0).normal(size=(2, 400, 1))
         dc.estimate(dc.MMDMoreau(e.Burg(), kernel(), 0.1), points[0] + 9, points[1], rtol=0.01)
+    dc.estimate(
+        dc.MMDMoreau(e.Burg(), lam=0.01), *np.random.default_rng(0).standard_t(1, (2, 99, 3))
+    )
     closed = []
     for number in range(int(count)):
         (divergence, x, y), begun = problem(number, int(seed)), time.process_time()
+        divergence = replace(divergence, tight=divergence.tight or all_tight)
+        mass = (1, 0.9, 1, 0.3)[number % 4] if all_tight else 1
         signal.setitimer(signal.ITIMER_VIRTUAL, PATIENCE)
         try:
-            dc.estimate(divergence, x, y)
+            dc.estimate(divergence, x, y, masses=(mass, 1))
             closed.append(time.process_time() - begun)
             outcome = "closed"
         except dc.ConvergenceError as error:
@@ -84,16 +92,15 @@ def brackets(count=108, seed=2027):
             outcome = "stopped"
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
         if (spent := time.process_time() - begun) > 3 or outcome != "closed":
-            print(
-                f"{number}: {divergence}, {x.shape}, {y.shape}: {outcome}, {spent:.0f} s",
-                flush=True,
-            )
-    quick = sum(seconds <= 3 for seconds in closed)
-    print(f"{len(closed)} of {count} closed, {quick} within 3 s; median {np.median(closed):.2f} s")
+            inputs = f"{divergence}, {x.shape} of mass {mass}, {y.shape}"
+            print(f"{number}: {inputs}: {outcome}, {spent:.0f} s", flush=True)
+    within = ", ".join(f"{sum(t <= most for t in closed)} within {most} s" for most in (3, 10, 30))
+    print(f"{len(closed)} of {count} closed: {within}; median {np.median(closed):.2f} s")
     return True
 
 
 if __name__ == "__main__":
     name, *arguments = sys.argv[1:] or ["flows"]
+    runs = {"flows": flows, "brackets": brackets, "tight": partial(brackets, all_tight=True)}
     with threadpool_limits(1):
-        sys.exit(not {"flows": flows, "brackets": brackets}[name](*arguments))
+        sys.exit(not runs[name](*arguments))

@@ -131,7 +131,7 @@ def test_a_far_outlier_does_not_blur_the_search_for_the_critics_peaks():
 
 
 def test_an_uncertified_ceiling_raises_with_a_bracket_and_a_lam_that_works(monkeypatch):
-    monkeypatch.setattr("divcheck.solvers.envelope.ceiling._MAX_BOXES", 4)
+    monkeypatch.setattr("divcheck.solvers.envelope.ceiling._MAX_PAIRS", 4)
     divergence = dc.MMDMoreau(e.Burg(), k.InverseLog(1), 0.01)
     with pytest.raises(dc.ConvergenceError, match="Any lam >= ") as caught:
         dc.estimate(divergence, X + 5, Y)

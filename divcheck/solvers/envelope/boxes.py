@@ -7,7 +7,9 @@ a line in the squared distance: the profile is convex, so a positive term is und
 negative one under its tangent.
 """
 
+import copy
 import math
+from typing import Self
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -47,14 +49,15 @@ class Boxes:
         """The radius in widths."""
         return self._radius * math.sqrt(self._sums.stretch)
 
-    def split(self, kept: np.ndarray) -> None:
-        """Keep these boxes only, and halve their longest side."""
-        axis, centres = int(self.half.argmax()), self.centres[kept]
+    def halves(self, kept: np.ndarray) -> Self:
+        """These boxes only, cut across their longest side."""
+        axis, centres, cut = int(self.half.argmax()), self.centres[kept], copy.copy(self)
         offset = np.where(np.arange(len(self.half)) == axis, self.half / 2, 0)
-        self.centres = np.concatenate([centres - offset, centres + offset])
-        self.half = self.half - offset
+        cut.centres = np.concatenate([centres - offset, centres + offset])
+        cut.half = self.half - offset
         if self.roofs is not None:
-            self.roofs = quartics.halved(self.roofs[kept], self._sums.d, axis)
+            cut.roofs = quartics.halved(self.roofs[kept], self._sums.d, axis)
+        return cut
 
     def bounds(self, level: float) -> tuple[Array, Array]:
         """The function at the centres of boxes not proved under `level`, and a bound in each."""

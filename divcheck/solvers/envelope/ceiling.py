@@ -14,7 +14,8 @@ from divcheck.kernels import FAR
 from divcheck.solvers.envelope.boxes import Boxes
 from divcheck.solvers.envelope.sums import EPS, KernelSums
 
-_MAX_BOXES = 200_000
+_BATCH = 8000
+_MAX_BOXES = 1_800_000  # Over d^2, beyond three dimensions, where more would only delay failure.
 _MAX_CLIMBS = 4000
 _MAX_PAIRS = 2e9
 _REMOTE = 2.0**32  # In widths from 0.
@@ -69,23 +70,32 @@ class Field:
         root = self._root(level)
         if root is None:
             return self.norm, self.points[:0]
-        boxes, searched = Boxes(self.sums, self.points, self.c, self.norm, *root), 1e6
-        while True:
+        waiting = [(Boxes(self.sums, self.points, self.c, self.norm, *root), self.norm)]
+        work, searched, above = 0.0, 1e6, self.points[:0]
+        while waiting:
+            boxes, _ = waiting.pop()
+            boxes.work = work
             (heights, bounds), centres, half = boxes.bounds(level), boxes.centres, boxes.half
-            open_, above = np.flatnonzero(~(bounds <= level)), centres[:0]
-            if len(open_) and (boxes.work > searched or heights.max() > level):
+            open_, work = np.flatnonzero(~(bounds <= level)), boxes.work
+            if not len(open_):
+                continue
+            open_ = open_[np.argsort(-heights[open_])]
+            if work > searched or heights.max() > level:
                 # Climbing finds a narrow peak long before a centre falls on it.
-                best = open_[np.argsort(-heights[open_])[: min(len(open_) // 4 + 1, _MAX_CLIMBS)]]
+                best = open_[: min(len(open_) // 4 + 1, _MAX_CLIMBS)]
                 places, tops = self.climb(centres[best], min(half.max(), 0.1), level)
-                above, searched = places[tops > level], 2 * boxes.work
+                above, searched = places[tops > level], 2 * work
             # The grid is binary, so its centres are exact until the floats themselves run out.
             can_split = half.max() > 4 * EPS * abs(centres[open_, half.argmax()]).max(initial=1)
-            has_room = len(open_) <= _MAX_BOXES * min(1, (3 / self.sums.d) ** 2)
-            if len(above) or not (
-                len(open_) and can_split and has_room and boxes.work < _MAX_PAIRS
-            ):
-                return float(np.fmin(np.max(bounds, initial=level), self.norm)), above
-            boxes.split(open_)
+            has_room = self.sums.d <= 3 or len(open_) <= _MAX_BOXES / self.sums.d**2
+            if len(above) or not (can_split and has_room and work < _MAX_PAIRS):
+                highest = np.max([bounds.max(), *(bound for _, bound in waiting)])
+                return float(np.fmin(highest, self.norm)), above
+            # In batches, the highest first, so that memory stays small however many there are.
+            batches = len(open_) // _BATCH + 1 if self.sums.d <= 3 else 1
+            for batch in np.array_split(open_, batches)[::-1]:
+                waiting.append((boxes.halves(batch), bounds[batch].max()))
+        return min(level, self.norm), above
 
     def _ceiling_by_parts(self, level: float) -> tuple[float, Array] | None:
         """Far from 0 the floats are too coarse for boxes, so remote points are brought back.

@@ -59,7 +59,9 @@ class Survey:
             # So does a round with many atoms, and at the path's end each missed peak needs one.
             regardless = len(atoms) // _ATOMS_A_SEARCH if goal.passes(problem, at) else 0
             for attempt in count():
-                level = _tolerable(problem, at, goal, heights.max() - at.shift)
+                # Where a search finds a peak near the level, there is likely to be one above it.
+                excess = (heights.max() - wall) * (1 if last else 1.7)
+                level = _tolerable(problem, at, goal, limit + excess)
                 if attempt >= (attempts if level else min(attempts, regardless)):
                     break
                 ends, tops = _climbed(critic, self._among(tree), tree, wall, 12)
@@ -67,13 +69,13 @@ class Survey:
             if level:
                 bound, above = critic.ceiling(level + at.shift - blur)
                 ceiling = min(bound + blur - at.shift, ceiling)
-                if not len(above) and bound <= level + at.shift - blur:
+                if goal.passes(problem, at, ceiling):
                     return *none, ceiling
                 places = np.concatenate([places, above])
                 heights = np.append(heights, critic.at(above))
             if last or (level and not len(above)):
                 excess = max(heights.max() - wall, goal.rtol * limit)
-                return *none, min(_loose(critic, wall, excess) + blur - at.shift, ceiling)
+                return *none, min(_loose(critic, wall, excess, limit) + blur - at.shift, ceiling)
         chosen = _distinct(places, heights, tree)
         self._peaks = [places[chosen[:_MAX_STARTS]]]
         # An atom on a peak that the tolerance could pay for would only slow every later step.
@@ -134,12 +136,12 @@ def _tolerable(problem: EnvelopeProblem, at: Iterate, goal: Goal, highest: float
     return float(levels[failing - 1])
 
 
-def _loose(critic: Field, wall: float, excess: float) -> float:
+def _loose(critic: Field, wall: float, excess: float, limit: float) -> float:
     """A ceiling for a solve that has failed. The higher it is, the quicker its proof."""
-    for level in wall + excess * np.array([10, 1000]):
-        if (bound := critic.ceiling(level)[0]) <= level:
-            break
-    return bound
+    close, easy = wall + 10 * excess, wall + excess + (limit + excess) / 100
+    if close < easy and critic.sums.d <= 3 and (bound := critic.ceiling(close)[0]) <= close:
+        return bound
+    return critic.ceiling(easy)[0]
 
 
 def _distinct(places: Array, heights: Array, atoms: KDTree) -> np.ndarray:

@@ -103,7 +103,7 @@ def test_bounds_hold_throughout_each_box_and_its_halves(kernel, size):
 
     assert (boxes.by_lines(-np.inf)[1] >= truth()).all()
     assert (boxes.by_quartics(-np.inf)[1] >= truth()).all()
-    boxes.split(np.arange(len(centres)))
+    boxes = boxes.halves(np.arange(len(centres)))
     for roof, highest in zip(boxes.roofs[::3], truth()[::3], strict=True):
         # A level just over the centre calls for the sharper bound.
         assert quartics.highest(roof[None], boxes.half[:d], roof[0] + 1e-12) >= highest
@@ -112,6 +112,7 @@ def test_bounds_hold_throughout_each_box_and_its_halves(kernel, size):
 @pytest.mark.parametrize("kernel", PROFILES, ids=str)
 def test_the_ceiling_is_proved_just_over_the_peak_and_refuted_just_under_it(kernel, monkeypatch):
     monkeypatch.setattr("divcheck.solvers.envelope.boxes._FEW", 0)
+    monkeypatch.setattr("divcheck.solvers.envelope.ceiling._BATCH", 100)
     field = field_of(kernel, 2, np.random.default_rng(1))
     places = np.r_[field.points, np.mgrid[-4:4:90j, -4:4:90j].reshape(2, -1).T]
     for span in 0.2 * 0.2 ** np.arange(7):
