@@ -76,7 +76,10 @@ class Choice(NamedTuple):
         )
         found = np.maximum(logsumexp(table, axis=0, b=shares[:, None]), table[0] - 10)
         low, high = margin.interval(values := held_out[:, self.column])
-        cells = np.log(np.maximum(high - low, NARROWEST_CELL)) - margin.log_slopes(values)
-        if margin.step:
-            cells = np.where(high - low > NARROWEST_CELL, np.log(margin.step), cells)
+        # An atom off any grid counts by its mass, as it has no density.
+        cells = np.where(
+            high - low > NARROWEST_CELL,
+            np.log(margin.step or 1),
+            np.log(NARROWEST_CELL) - margin.log_slopes(values),
+        )
         return Chosen(link, found - cells, float(np.mean(found - table[0])))

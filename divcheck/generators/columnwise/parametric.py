@@ -18,6 +18,7 @@ _DEVIANCE = 2.5  # That each spared parameter may cost; by chance alone it costs
 _TAIL_DEVIANCE = 8  # That the outer twentieth of a side may cost.
 _DEEP = 11  # The score that a law must reach before a wall cuts it off.
 _SPLICE = 1.5, 4  # The scores between which a spliced law passes over to the free tail.
+_POWER_LAW = 20  # The log odds past which a beta law falls as a power, to six digits.
 _FREEDOMS = 0.2, 1e3
 _GRID = np.sinh(np.sinh(np.linspace(-5.8, 5.8, 1200)))
 
@@ -32,9 +33,7 @@ class _Family(NamedTuple):
     start: Array
     beyond: Callable[[Array, Array, int], Array]  # The mass below (1) or above (-1) some points.
     knots: Callable[[Array], Array]
-    is_spliced: bool = (
-        False  # Where the body would set the right tail, which misleads on real data.
-    )
+    is_spliced: bool = False  # If the body would set the right tail, which misleads on real data.
 
 
 def simpler_margin(
@@ -139,9 +138,12 @@ def _betas(law: Array, at: Array, side: int, cap: float) -> Array:
     p, q = np.exp([left, right])
     power = np.exp(width) if len(law) == 2 else np.exp(width) * np.sqrt((1 / p + 1 / q) / 2)
     odds = power * (np.log(np.append(at, cap)) - 3 * shift) + left - right
-    masses = special.betainc(*(p, q)[::side], special.expit(side * odds))
-    whole = special.betainc(p, q, special.expit(odds[-1]))
-    return np.asarray((masses[:-1] - masses[-1] * (side < 0)).clip(0) / whole)
+    # Under a small shape much mass lies where the odds would round to certainty.
+    past = odds - (inner := odds.clip(-_POWER_LAW, _POWER_LAW))
+    masses = special.betainc(p, q, special.expit(inner))
+    masses = masses * np.exp(p * past.clip(max=0)) - (1 - masses) * np.expm1(-q * past.clip(0))
+    below = np.minimum(masses[:-1] / masses[-1], 1)
+    return np.asarray(below if side > 0 else 1 - below)
 
 
 def _beta_knots(law: Array, cap: float) -> Array:

@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
-from scipy.special import logit
+from scipy.special import log_expit, logit
 
 import divcheck as dc
-from divcheck.generators.columnwise import chain
+from divcheck.generators.columnwise import chain, parametric
 from divcheck.generators.columnwise.mixture import OPEN, Design, Given, Mixture, Seen
 from divcheck.generators.columnwise.quantiles import Quantiles
 from divcheck.generators.columnwise.relations import Relations
@@ -282,6 +282,22 @@ def test_a_positive_margin_inherits_the_error_of_few_parameters():
         counts = np.histogram(law.cdf(margin_of(rows).at(logit(LEVELS))), 40, (0, 1))[0]
         errors.append(stats.chisquare(counts).statistic * 2000 / len(LEVELS))
     assert np.mean(errors) < 6 + 2 * np.sqrt(12 / 20)
+
+
+@pytest.mark.parametrize(("left", "right"), [(-5, 0), (0, -5)])
+def test_a_beta_law_with_a_sharp_corner_keeps_the_mass_past_it(left, right):
+    """If one shape is 1, the mass on the other's side is a power of the logistic function."""
+    at, side = np.geomspace(0.01, 100, 9), 1 if left else -1
+    odds = np.exp(3) * np.sqrt((np.exp(5) + 1) / 2) * np.log(at) + left - right
+    found = parametric._betas(np.array([0, right, left, 3]), at, side, np.inf)
+    assert_allclose(found, np.exp(np.exp(-5) * log_expit(side * odds)), atol=1e-7)
+
+
+@pytest.mark.parametrize(("power", "n", "seed"), [(5, 200, 4), (1, 400, 3)])
+def test_a_margin_that_rises_to_an_edge_fits_its_own_rows(power, n, seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.beta(power, 1, n) if power > 1 else rng.random(n)
+    assert stats.ks_2samp(rows, margin_of(rows).at(logit(LEVELS))).pvalue > 0.01
 
 
 def test_the_body_of_a_positive_margin_does_not_set_its_tail():

@@ -5,9 +5,11 @@ from scipy.special import expit
 
 import divcheck as dc
 from divcheck.generators.columnwise.chain import PartialTable
+from divcheck.generators.columnwise.choice import Choice
 from divcheck.generators.columnwise.hurdle import Cut, Gate, Hurdle
 from divcheck.generators.columnwise.quantiles import Quantiles
 from divcheck.generators.columnwise.relations import Relations
+from divcheck.generators.columnwise.screening import Suspects
 from divcheck.generators.columnwise.students import Students
 
 
@@ -44,6 +46,15 @@ def test_a_hurdles_draws_agree_with_its_likelihood():
     assert_allclose(chances, (drawn[:, None] == values).mean(axis=0), atol=0.006)
     # Half of the rows at x = 1 are set to zero, and 7.5% of the others round to it.
     assert chances[values == 0] == pytest.approx(0.5 + 0.075 / 2, abs=0.05)
+
+
+@np.errstate(divide="ignore")
+def test_rows_at_a_spike_count_when_orders_are_compared():
+    rng = np.random.default_rng(0)
+    data = rng.exponential(size=(1000, 1)) * (rng.random((1000, 1)) < 0.3)
+    sides = [(PartialTable(1000, Relations([], [], [0])), data)] * 2
+    chosen = Choice(0, Suspects([], 0), sides, rng).by_score(np.zeros(1000, bool), 0, [])
+    assert_allclose(chosen.log_densities[data[:, 0] == 0], np.log(np.mean(data == 0)), rtol=1e-4)
 
 
 def test_zeros_amid_dependent_returns_keep_their_own_pattern(tmp_path):
