@@ -18,7 +18,7 @@ from divcheck.generators.columnwise.students import Students, table_of
 FEW_PARENTS = 6
 
 _MOST_SEEN = 30  # Parents that a network takes singly.
-_BOTH_WAYS = 8  # Earlier columns up to which there is time to try a spike without a hurdle too.
+_BOTH_WAYS = 8  # Earlier columns up to which there is time for Student-t laws without a hurdle.
 _GAIN = 0.01  # In log-likelihood a row, for a larger model to be worth its time.
 _CLUSTERED = 0.15  # The same for the joint law.
 _COPULAS = (1.0, 1.5, 2.2, 3.0, 4.0, 5.5, 8.0, 13.0, 25.0, 100.0)  # Degrees of freedom.
@@ -56,14 +56,14 @@ class Rivals:
         return bool((np.abs(self._training[0].limits) < OPEN).any())
 
     def try_all(self, suspects: Suspects, most_mixed: int, ladder: list[Rung]) -> None:
-        """Every kind of law. For a column with a spike they stand behind a hurdle."""
+        """Every kind of law. For a column with a spike they also stand behind a hurdle."""
         views = [self._training, self._held_out]
         cut = Cut.worth_trying(views[0][1], views[1][1]) if suspects.clear else None
         if self.is_bounded or not cut:
             self._try_plain(suspects, most_mixed, ladder)
             return
         if len(suspects.ranked) <= _BOTH_WAYS:  # A cap is better seen as the end of a smooth law.
-            self._try_plain(suspects, most_mixed, ladder[:2])
+            self._try_students(suspects, most_mixed)
         others = Rivals([cut.rest(*view) for view in views], self._rng)
         others._try_plain(suspects, most_mixed, ladder)
         closest = suspects.first(min(suspects.clear, FEW_PARENTS))
@@ -71,6 +71,8 @@ class Rivals:
         for law in others.laws:
             assert not isinstance(law, Hurdle)
             self._enter(Hurdle(cut=cut, gate=gate, rest=law))
+        # A gate cannot follow a spike that comes and goes along its parents.
+        self.try_networks(_network_parents(suspects), ladder)
 
     def _try_plain(self, suspects: Suspects, most_mixed: int, ladder: list[Rung]) -> None:
         if not self.is_bounded:

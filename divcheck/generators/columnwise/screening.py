@@ -27,7 +27,8 @@ class Suspects(NamedTuple):
 def column_orders(points: Array, columns: list[int]) -> list[list[int]]:
     """Causes first: y is more nearly a function of x than x of y, by Chatterjee's coefficient.
 
-    A category can be told from what it causes, so one order starts with those of few values.
+    A category can be told from what it causes, so an order that starts with those of few values
+    is listed before that one, if they differ.
     """
     columns = [columns[at] for at in _most_telling_first(points[:, columns])]
     table = points[:2000, columns].T

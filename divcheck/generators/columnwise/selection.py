@@ -32,6 +32,7 @@ _USUAL_COLUMNS = 12  # Wider tables share the time of this many among their colu
 _MOST_MIXED = 30  # Parents of a mixture of Student-t laws.
 _SCREENED_ROWS = 4000
 _MOST_SOURCES = 40
+_MOST_REORDERED = 24  # Columns up to which there is time to try categories first as well.
 
 
 class Training(NamedTuple):
@@ -61,9 +62,10 @@ def select(
     """The best chain that the training rows give, as judged by the held-out ones; uncalibrated."""
     ladder = _ladder(len(training.points), len(relations.free), most_steps)
     is_narrow, quiet = len(relations.free) <= _USUAL_COLUMNS, training._replace(tick=lambda: None)
-    first, *others = column_orders(_screened(training.points, training.rng), relations.free)
+    orders = column_orders(_screened(training.points, training.rng), relations.free)
+    first, *others = orders if len(relations.free) <= _MOST_REORDERED else orders[-1:]
     best = _chain(training, held_out, Chain([], relations), first, ladder)
-    for order in others * is_narrow:
+    for order in others:
         rival = _chain(quiet, held_out, Chain([], relations), order, ladder)
         best = rival if rival.beats(best) else best
     if _may_be_mixed(best.chain):

@@ -9,11 +9,10 @@ from scipy import stats
 from scipy.special import log_expit, logit
 
 import divcheck as dc
-from divcheck.generators.columnwise import chain, parametric
+from divcheck.generators.columnwise import chain, parametric, selection
 from divcheck.generators.columnwise.mixture import OPEN, Design, Given, Mixture, Seen
 from divcheck.generators.columnwise.quantiles import Quantiles
 from divcheck.generators.columnwise.relations import Relations
-from divcheck.generators.columnwise.selection import pooled
 from divcheck.generators.columnwise.students import Students
 from divcheck.scores import measures
 
@@ -321,7 +320,20 @@ def test_pooling_gives_each_split_one_vote():
 
     kept, relations = link([1.0]), Relations([], [], [0, 0])
     chains = [chain.Chain([link(shares), kept], relations) for shares in ([0.2, 0.8], [1.0])]
-    first, second = pooled(chains).links
+    first, second = selection.pooled(chains).links
     assert first.shares == [0.1, 0.4, 0.5]
     assert first.mixtures == [law for each in chains for law in each.links[0].mixtures]
     assert (second.mixtures, second.shares) == (kept.mixtures, [1.0])
+
+
+@np.errstate(all="ignore")
+def test_a_wide_table_draws_a_flag_after_the_column_that_sets_it(monkeypatch):
+    """With no time to compare two orders, it must not take the riskier one."""
+    monkeypatch.setattr(selection, "_MOST_REORDERED", 1)
+    monkeypatch.setattr(selection, "_USUAL_COLUMNS", 1)
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=600)
+    data = np.column_stack([abs(x) > 1, x])
+    training = selection.Training(data[:500], np.zeros(500, bool), rng, lambda: None)
+    found = selection.select(training, data[500:], Relations.find(data), 1)
+    assert [link.column for link in found.links] == [1, 0]

@@ -9,6 +9,7 @@ from divcheck.generators.columnwise.choice import Choice
 from divcheck.generators.columnwise.hurdle import Cut, Gate, Hurdle
 from divcheck.generators.columnwise.quantiles import Quantiles
 from divcheck.generators.columnwise.relations import Relations
+from divcheck.generators.columnwise.rivals import Rung
 from divcheck.generators.columnwise.screening import Suspects
 from divcheck.generators.columnwise.students import Students
 
@@ -55,6 +56,19 @@ def test_rows_at_a_spike_count_when_orders_are_compared():
     sides = [(PartialTable(1000, Relations([], [], [0])), data)] * 2
     chosen = Choice(0, Suspects([], 0), sides, rng).by_score(np.zeros(1000, bool), 0, [])
     assert_allclose(chosen.log_densities[data[:, 0] == 0], np.log(np.mean(data == 0)), rtol=1e-4)
+
+
+@np.errstate(divide="ignore")
+def test_a_spike_that_comes_and_goes_is_followed_among_many_columns():
+    rng = np.random.default_rng(0)
+    data = rng.uniform(-3, 3, (3000, 11))
+    data[:, 10] = rng.exponential(size=3000) * (np.sin(3 * data[:, 0]) > 0)
+    sides = [(PartialTable(1500, Relations([], [], [0] * 11)), x) for x in np.split(data, 2)]
+    for rows, side in sides:
+        rows.fill(0, margin_of(data[:, 0]), side[:, 0])
+    choice = Choice(10, Suspects(list(range(10)), 1), sides, rng)
+    chosen = choice.by_score(np.zeros(1500, bool), 0, [Rung(60, 16, 2), *[Rung(400, 32, 4)] * 2])
+    assert chosen.gain > 0.7 * np.log(2)  # The parent settles one fair toss.
 
 
 def test_zeros_amid_dependent_returns_keep_their_own_pattern(tmp_path):
