@@ -8,6 +8,8 @@ from divcheck.core.progress import progress_bar
 from divcheck.core.samples import Array
 from divcheck.generators.catalogue import AUTO
 from divcheck.generators.columnwise.chain import Chain
+from divcheck.generators.columnwise.hurdle import has_lone_spike
+from divcheck.generators.columnwise.quantiles import Quantiles
 from divcheck.generators.columnwise.relations import Relations
 from divcheck.generators.columnwise.selection import (
     Training,
@@ -23,7 +25,8 @@ from divcheck.table import Table
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 5000
 _FEWEST_CHECKED = 20
 _USUAL_ROWS = 5000
-_WORK = 40 * _USUAL_ROWS  # Rows times columns that further splits may bring a fit up to.
+_WORK = 40 * _USUAL_ROWS  # Rows times load that further splits may bring a fit up to.
+_MOST_REORDERED = 24  # The load up to which there is time for a second order of the columns.
 
 
 def fit_auto(
@@ -41,7 +44,9 @@ def fit_auto(
     count = min(max(round(_HELD_OUT_SHARE * len(firsts)), 1), _MOST_HELD_OUT)
     relations = Relations.find(points)
     table, d = relations.with_gaps(points), len(relations.free)
-    splits = min(max(_WORK // (d * max(len(points), _USUAL_ROWS)), 1), 5) if d > 1 else 1
+    # A column with a spike counts twice, as it is fitted both with a hurdle and without.
+    load = d + sum(has_lone_spike(Quantiles.fit(table[:, k], is_copy)) for k in relations.free)
+    splits = min(max(_WORK // (load * max(len(points), _USUAL_ROWS)), 1), 5) if d > 1 else 1
     shuffled = rng.permutation(firsts)
     folds = [np.isin(sources, shuffled[k * count :][:count]) for k in range(splits)]
     with progress_bar((splits + 1) * d, AUTO, progress) as bar:
@@ -49,8 +54,10 @@ def fit_auto(
         def training(rows: NDArray[np.bool_] | slice) -> Training:
             return Training(table[rows], is_copy[rows], rng, bar.update)
 
-        is_held = folds[0]
-        first = select(training(~is_held), table[is_held], relations, most_steps)
+        is_held, may_reorder = folds[0], load <= _MOST_REORDERED
+        first = select(
+            training(~is_held), table[is_held], relations, most_steps, may_reorder=may_reorder
+        )
         others = [
             select_again(first, training(~fold), table[fold], most_steps)
             for fold in folds[1:]

@@ -24,6 +24,11 @@ _RIDGE = 0.3
 _ROUNDS = 25
 
 
+def has_lone_spike(margin: Quantiles) -> bool:
+    masses = np.sort(margin.atom_masses)
+    return not (np.isnan(margin.spike) or masses[-1] < _STANDS_OUT * masses[:-1].max(initial=0))
+
+
 class Cut(NamedTuple):
     """The scores at which a spike begins and ends."""
 
@@ -37,8 +42,7 @@ class Cut(NamedTuple):
     @classmethod
     def worth_trying(cls, training: Seen, held_out: Seen) -> Self | None:
         """If one value stands out from the others, and enough rows lie on it and off it."""
-        masses = np.sort(training.margin.atom_masses)
-        if np.isnan(training.margin.spike) or masses[-1] < _STANDS_OUT * masses[:-1].max(initial=0):
+        if not has_lone_spike(training.margin):
             return None
         cut = cls.of(training.margin)
         rest = training.sizes[~cut.holds(training)]

@@ -32,7 +32,6 @@ _USUAL_COLUMNS = 12  # Wider tables share the time of this many among their colu
 _MOST_MIXED = 30  # Parents of a mixture of Student-t laws.
 _SCREENED_ROWS = 4000
 _MOST_SOURCES = 40
-_MOST_REORDERED = 24  # Columns up to which there is time to try categories first as well.
 
 
 class Training(NamedTuple):
@@ -57,13 +56,21 @@ class _Judged(NamedTuple):
 
 
 def select(
-    training: Training, held_out: Array, relations: Relations, most_steps: int | None
+    training: Training,
+    held_out: Array,
+    relations: Relations,
+    most_steps: int | None,
+    *,
+    may_reorder: bool,
 ) -> Chain:
-    """The best chain that the training rows give, as judged by the held-out ones; uncalibrated."""
+    """The best chain that the training rows give, as judged by the held-out ones; uncalibrated.
+
+    Categories come first only if there is time to compare that order with the usual one.
+    """
     ladder = _ladder(len(training.points), len(relations.free), most_steps)
     is_narrow, quiet = len(relations.free) <= _USUAL_COLUMNS, training._replace(tick=lambda: None)
     orders = column_orders(_screened(training.points, training.rng), relations.free)
-    first, *others = orders if len(relations.free) <= _MOST_REORDERED else orders[-1:]
+    first, *others = orders if may_reorder else orders[-1:]
     best = _chain(training, held_out, Chain([], relations), first, ladder)
     for order in others:
         rival = _chain(quiet, held_out, Chain([], relations), order, ladder)

@@ -9,6 +9,7 @@ from scipy import stats
 from scipy.special import log_expit, logit
 
 import divcheck as dc
+from divcheck.generators import auto
 from divcheck.generators.columnwise import chain, parametric, selection
 from divcheck.generators.columnwise.mixture import OPEN, Design, Given, Mixture, Seen
 from divcheck.generators.columnwise.quantiles import Quantiles
@@ -327,13 +328,21 @@ def test_pooling_gives_each_split_one_vote():
 
 
 @np.errstate(all="ignore")
-def test_a_wide_table_draws_a_flag_after_the_column_that_sets_it(monkeypatch):
+def test_a_wide_table_draws_a_flag_after_the_column_that_sets_it():
     """With no time to compare two orders, it must not take the riskier one."""
-    monkeypatch.setattr(selection, "_MOST_REORDERED", 1)
-    monkeypatch.setattr(selection, "_USUAL_COLUMNS", 1)
     rng = np.random.default_rng(0)
     x = rng.normal(size=600)
     data = np.column_stack([abs(x) > 1, x])
     training = selection.Training(data[:500], np.zeros(500, bool), rng, lambda: None)
-    found = selection.select(training, data[500:], Relations.find(data), 1)
+    found = selection.select(training, data[500:], Relations.find(data), 1, may_reorder=False)
     assert [link.column for link in found.links] == [1, 0]
+
+
+@pytest.mark.parametrize(("zeros", "splits"), [(0, 5), (0.5, 2)])
+def test_columns_with_spikes_leave_time_for_fewer_splits(zeros, splits, monkeypatch):
+    counts, rng = [], np.random.default_rng(0)
+    monkeypatch.setattr(auto, "_WORK", 10 * 5000)
+    monkeypatch.setattr(auto, "pooled", lambda chains: counts.append(len(chains)) or chains[0])
+    data = rng.normal(size=(80, 2)) * (rng.random((80, 2)) > zeros)
+    dc.fit_generator("auto", data, rng=0, steps=1)
+    assert counts == [splits]
