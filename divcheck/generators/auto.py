@@ -8,25 +8,13 @@ from divcheck.core.progress import progress_bar
 from divcheck.core.samples import Array
 from divcheck.generators.catalogue import AUTO
 from divcheck.generators.columnwise.chain import Chain
-from divcheck.generators.columnwise.hurdle import has_lone_spike
-from divcheck.generators.columnwise.quantiles import Quantiles
 from divcheck.generators.columnwise.relations import Relations
-from divcheck.generators.columnwise.selection import (
-    Training,
-    calibrated,
-    pooled,
-    refit,
-    select,
-    select_again,
-)
+from divcheck.generators.columnwise.selection import Training, calibrated, pooled, refit, select
 from divcheck.generators.generator import AutoGenerator, HeldOutCheck
 from divcheck.table import Table
 
-_HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 5000
+_SPLITS, _MOST_HELD_OUT = 5, 5000
 _FEWEST_CHECKED = 20
-_USUAL_ROWS = 5000
-_WORK = 40 * _USUAL_ROWS  # Rows times load that further splits may bring a fit up to.
-_MOST_REORDERED = 24  # The load up to which there is time for a second order of the columns.
 
 
 def fit_auto(
@@ -41,30 +29,22 @@ def fit_auto(
     """`sources` numbers the observations, in order: copies of one share a number, and a side."""
     is_copy = np.diff(sources, prepend=-1) == 0
     firsts = sources[~is_copy]
-    count = min(max(round(_HELD_OUT_SHARE * len(firsts)), 1), _MOST_HELD_OUT)
+    count = min(max(round(len(firsts) / _SPLITS), 1), _MOST_HELD_OUT)
     relations = Relations.find(points)
     table, d = relations.with_gaps(points), len(relations.free)
-    # A column with a spike counts twice, as it is fitted both with a hurdle and without.
-    load = d + sum(has_lone_spike(Quantiles.fit(table[:, k], is_copy)) for k in relations.free)
-    splits = min(max(_WORK // (load * max(len(points), _USUAL_ROWS)), 1), 5) if d > 1 else 1
     shuffled = rng.permutation(firsts)
-    folds = [np.isin(sources, shuffled[k * count :][:count]) for k in range(splits)]
-    with progress_bar((splits + 1) * d, AUTO, progress) as bar:
+    folds = [np.isin(sources, shuffled[k * count :][:count]) for k in range(_SPLITS)]
+    with progress_bar((_SPLITS + 1) * d, AUTO, progress) as bar:
 
         def training(rows: NDArray[np.bool_] | slice) -> Training:
             return Training(table[rows], is_copy[rows], rng, bar.update)
 
-        is_held, may_reorder = folds[0], load <= _MOST_REORDERED
-        first = select(
-            training(~is_held), table[is_held], relations, most_steps, may_reorder=may_reorder
-        )
-        others = [
-            select_again(first, training(~fold), table[fold], most_steps)
-            for fold in folds[1:]
-            if fold.any()
-        ]
-        chain = refit(pooled([first, *others]), training(slice(None)))
-    trial = calibrated(first, training(~is_held))
+        splits = ((training(~fold), table[fold]) for fold in folds if fold.any())
+        chains = select(splits, relations, most_steps)
+        bar.update((_SPLITS - len(chains)) * d)
+        chain = refit(pooled(chains), training(slice(None)))
+    is_held = folds[0]
+    trial = calibrated(chains[0], training(~is_held))
     found = _check(trial, points[is_held], sources[is_held], columns, rng)
     return AutoGenerator(name=AUTO, columns=columns, n=len(points), check=found, chain=chain)
 

@@ -24,6 +24,7 @@ class Chosen(NamedTuple):
     link: Link
     log_densities: Array  # Of the held-out rows.
     gain: float  # How much of their mean is due to the parents.
+    work: float
 
 
 class Choice(NamedTuple):
@@ -50,7 +51,7 @@ class Choice(NamedTuple):
         rivals.try_networks([(parents, len(parents) > FEW_PARENTS)], rungs)
         other = self._blended(rivals, margin)
         is_better = other.log_densities.mean() + is_thin / 2 > chosen.log_densities.mean()
-        return other if is_better else chosen
+        return (other if is_better else chosen)._replace(work=chosen.work + other.work)
 
     def _rivals(self, margin: Quantiles) -> Rivals:
         views = [
@@ -82,4 +83,4 @@ class Choice(NamedTuple):
             np.log(margin.step or 1),
             np.log(NARROWEST_CELL) - margin.log_slopes(values),
         )
-        return Chosen(link, found - cells, float(np.mean(found - table[0])))
+        return Chosen(link, found - cells, float(np.mean(found - table[0])), rivals.work)

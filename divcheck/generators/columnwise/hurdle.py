@@ -24,11 +24,6 @@ _RIDGE = 0.3
 _ROUNDS = 25
 
 
-def has_lone_spike(margin: Quantiles) -> bool:
-    masses = np.sort(margin.atom_masses)
-    return not (np.isnan(margin.spike) or masses[-1] < _STANDS_OUT * masses[:-1].max(initial=0))
-
-
 class Cut(NamedTuple):
     """The scores at which a spike begins and ends."""
 
@@ -42,7 +37,8 @@ class Cut(NamedTuple):
     @classmethod
     def worth_trying(cls, training: Seen, held_out: Seen) -> Self | None:
         """If one value stands out from the others, and enough rows lie on it and off it."""
-        if not has_lone_spike(training.margin):
+        masses = np.sort(training.margin.atom_masses)
+        if np.isnan(training.margin.spike) or masses[-1] < _STANDS_OUT * masses[:-1].max(initial=0):
             return None
         cut = cls.of(training.margin)
         rest = training.sizes[~cut.holds(training)]
@@ -109,10 +105,14 @@ class Gate(NamedTuple):
     def _terms(self, given: Given) -> Array:
         summary = self.summary.columns(given.scores[:, self.parents], given.sizes[:, self.parents])
         own = np.arcsinh(np.column_stack([summary[:, -1], given.scores[:, self.closest]]) / 2)
-        spiked = given.spiked[:, self.parents].mean(axis=1), given.spiked[:, self.closest]
-        return np.column_stack(
-            [np.ones(len(own)), own, np.hypot(own, 0.3), *(3 * x for x in spiked)]
+        count, total = given.spiked[:, self.parents].sum(axis=1), len(self.parents)
+        # The log odds part the nearly empty rows of a wide table, which the share hardly does.
+        spiked = (
+            3 * count / total,
+            logit((count + 0.5) / (total + 1)),
+            3 * given.spiked[:, self.closest],
         )
+        return np.column_stack([np.ones(len(own)), own, np.hypot(own, 0.3), *spiked])
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -39,7 +39,8 @@ class Rung(NamedTuple):
 class Rivals:
     """Laws fitted to the first of two views, with the log-likelihood of each row of the second.
 
-    The first law is the independent one.
+    The first law is the independent one. `work` is roughly the seconds that they take on one
+    core; it is counted, not timed, so that a seed gives the same model on a busy machine.
     """
 
     def __init__(self, views: list[tuple[Given, Seen]], rng: np.random.Generator) -> None:
@@ -47,6 +48,7 @@ class Rivals:
         self._rng, self._rows = rng, len(views[0][1].sizes)
         self._is_smooth = not len(views[0][1].margin.atom_scores)
         self._is_intricate = False  # Then a short fit says nothing about a long one.
+        self.work = 1e-5 * self._rows
         self.laws: list[Conditional] = []
         self.log_likelihoods: list[Array] = []
         self._enter(Mixture.fit(_INDEPENDENT, *self._training, rng))
@@ -66,6 +68,7 @@ class Rivals:
             self._try_students(suspects, most_mixed)
         others = Rivals([cut.rest(*view) for view in views], self._rng)
         others._try_plain(suspects, most_mixed, ladder)
+        self.work += others.work
         closest = suspects.first(min(suspects.clear, FEW_PARENTS))
         gate = Gate.fit(suspects.first(suspects.clear), closest, *self._training)
         for law in others.laws:
@@ -114,6 +117,7 @@ class Rivals:
         for at, rung in enumerate(ladder):
             for parents, so_far in gains.items():
                 design = Design(parents[0], parents[1], *rung)
+                self.work += 1e-5 * rung.steps * (rung.width + 12)
                 so_far.append(self._enter(Mixture.fit(design, *self._training, self._rng)))
             if not gains or (at == 1 and not (self._is_intricate or self._adds_to(others))):
                 return
@@ -153,6 +157,7 @@ class Rivals:
         self, parents: tuple[int, ...], count: int, copula: float, coarser: Students | None = None
     ) -> tuple[float, Students]:
         """With Akaike's criterion a row: the training rows tell such small models apart best."""
+        self.work += 2e-7 * self._rows * count * (len(parents) + 8)
         students = Students.fit(parents, count, *self._training, self._rng, copula, coarser)
         own = np.nan_to_num(students.log_likelihoods(*self._training), nan=-1e6)
         fit = np.maximum(own, np.quantile(own, 0.001) - 10).mean()

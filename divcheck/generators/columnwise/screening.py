@@ -27,8 +27,8 @@ class Suspects(NamedTuple):
 def column_orders(points: Array, columns: list[int]) -> list[list[int]]:
     """Causes first: y is more nearly a function of x than x of y, by Chatterjee's coefficient.
 
-    A category can be told from what it causes, so an order that starts with those of few values
-    is listed before that one, if they differ.
+    A category can be told from what it causes, so a second order, if it differs, starts with those
+    of few values.
     """
     columns = [columns[at] for at in _most_telling_first(points[:, columns])]
     table = points[:2000, columns].T
@@ -36,7 +36,7 @@ def column_orders(points: Array, columns: list[int]) -> list[list[int]]:
     lead = told - told.T
     lead[np.abs(lead) < 3.5 / np.sqrt(table.shape[1])] = 0
     is_many = np.array([len(np.unique(x)) > _CATEGORIES for x in table])
-    orders = (tuple(np.lexsort((-lead.sum(axis=1), key))) for key in (is_many, 0 * is_many))
+    orders = (tuple(np.lexsort((-lead.sum(axis=1), key))) for key in (0 * is_many, is_many))
     return [[columns[at] for at in order] for order in dict.fromkeys(orders)]
 
 

@@ -1,6 +1,6 @@
 """Choose a chain on held-out rows, pool it with those of other splits, and refit it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -32,6 +32,8 @@ _USUAL_COLUMNS = 12  # Wider tables share the time of this many among their colu
 _MOST_MIXED = 30  # Parents of a mixture of Student-t laws.
 _SCREENED_ROWS = 4000
 _MOST_SOURCES = 40
+_WORK = 45  # Seconds, as `Rivals` counts them, within which a second order or a split must fit.
+_MOST_WORK = 60  # For one chain of the usual rows. While it runs behind, it tries fewer laws.
 
 
 class Training(NamedTuple):
@@ -46,35 +48,49 @@ class Training(NamedTuple):
         return min(int(np.count_nonzero(~self.is_copy)), LARGEST_BLOCK)
 
 
+Split = tuple[Training, Array]  # With the held-out rows.
+
+
 class _Judged(NamedTuple):
     chain: Chain
     log_densities: Array  # Of the held-out rows.
+    work: float
 
     def beats(self, other: "_Judged") -> bool:
         gains = np.nan_to_num(self.log_densities - other.log_densities).clip(-10, 10)
         return bool(gains.sum() > max(NOISE, 1.5 * gains.std() * len(gains) ** 0.5))
 
 
-def select(
-    training: Training,
-    held_out: Array,
-    relations: Relations,
-    most_steps: int | None,
-    *,
-    may_reorder: bool,
-) -> Chain:
-    """The best chain that the training rows give, as judged by the held-out ones; uncalibrated.
+def select(splits: Iterable[Split], relations: Relations, most_steps: int | None) -> list[Chain]:
+    """An uncalibrated chain for each split, for as long as there is time.
 
-    Categories come first only if there is time to compare that order with the usual one.
+    The first fixes the order and the coordinates, and the others choose each column's laws anew.
     """
+    splits = iter(splits)
+    training, held_out = next(splits)
     ladder = _ladder(len(training.points), len(relations.free), most_steps)
-    is_narrow, quiet = len(relations.free) <= _USUAL_COLUMNS, training._replace(tick=lambda: None)
-    orders = column_orders(_screened(training.points, training.rng), relations.free)
-    first, *others = orders if may_reorder else orders[-1:]
-    best = _chain(training, held_out, Chain([], relations), first, ladder)
-    for order in others:
-        rival = _chain(quiet, held_out, Chain([], relations), order, ladder)
-        best = rival if rival.beats(best) else best
+    last, spent = _first(training, held_out, relations, ladder)
+    chains, order = [last.chain], [link.column for link in last.chain.links]
+    for training, held_out in splits:
+        if len(order) == 1 or spent + last.work > _WORK:
+            break
+        last = _chain(training, held_out, chains[0], order, ladder)
+        chains.append(last.chain)
+        spent += last.work
+    return chains
+
+
+def _first(
+    training: Training, held_out: Array, relations: Relations, ladder: list[Rung]
+) -> tuple[_Judged, float]:
+    """The best of the orders and coordinates, and the work of trying them."""
+    quiet = training._replace(tick=lambda: None)
+    usual, *others = column_orders(_screened(training.points, training.rng), relations.free)
+    best = _chain(training, held_out, Chain([], relations), usual, ladder)
+    spent = best.work
+    if others and 2 * spent < _WORK:
+        rival = _chain(quiet, held_out, Chain([], relations), others[0], ladder)
+        best, spent = best if best.beats(rival) else rival, spent + rival.work
     if _may_be_mixed(best.chain):
         with suppress(np.linalg.LinAlgError):
             links = sorted(best.chain.links, key=lambda link: link.column)
@@ -82,20 +98,13 @@ def select(
             mixed = _screened(sources.of(training.points), training.rng)
             order = column_orders(mixed, relations.free)[0]
             # Networks only if it wins without them, and if there is time.
-            for rungs in [[], ladder[:BY_SCORE]][: 1 + is_narrow]:
+            for rungs in [[], ladder[:BY_SCORE]][: 1 + (len(order) <= _USUAL_COLUMNS)]:
                 rival = _chain(quiet, held_out, Chain([], relations, sources=sources), order, rungs)
+                spent += rival.work
                 if not rival.beats(best):
                     break
                 best = rival
-    return best.chain
-
-
-def select_again(
-    chain: Chain, training: Training, held_out: Array, most_steps: int | None
-) -> Chain:
-    """For another split: the same order and coordinates, with each column's laws chosen anew."""
-    ladder = _ladder(len(training.points), len(chain.links), most_steps)
-    return _chain(training, held_out, chain, [link.column for link in chain.links], ladder).chain
+    return best, spent
 
 
 def pooled(chains: list[Chain]) -> Chain:
@@ -159,8 +168,9 @@ def _chain(
             sources.of(held_out),
             total - sources.log_volume,
         )
-    cells, links = rank_cells(_screened(points, rng)), []
+    cells, links, work = rank_cells(_screened(points, rng)), [], 0.0
     most_mixed = int(_MOST_MIXED * min(WIDE / len(order), 1) ** 2) if ladder else 0
+    pace = _MOST_WORK * max(len(points) / _USUAL_ROWS, 1) / len(order)
     sides = [(chain.table(len(side)), side) for side in (points, held_out)]
 
     for at, column in enumerate(order):
@@ -168,14 +178,17 @@ def _chain(
             links.append(earlier[at])
         else:
             choice = Choice(column, suspects_of(column, order[:at], cells), sides, rng)
-            chosen = choice.by_score(is_copy, most_mixed, ladder)
+            if work > pace * (at + 1):
+                chosen = choice.by_score(is_copy, 0, ladder[:2])
+            else:
+                chosen = choice.by_score(is_copy, most_mixed, ladder)
             chosen = chosen if earlier else choice.or_by_size(chosen, ladder)
             links.append(chosen.link)
-            total += chosen.log_densities
+            total, work = total + chosen.log_densities, work + chosen.work
         for rows, side in sides:
             rows.fill(column, links[-1].margin, side[:, column])
         tick()
-    return _Judged(replace(chain, links=links), total)
+    return _Judged(replace(chain, links=links), total, work)
 
 
 def _screened(points: Array, rng: np.random.Generator) -> Array:

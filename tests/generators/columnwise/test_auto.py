@@ -9,7 +9,6 @@ from scipy import stats
 from scipy.special import log_expit, logit
 
 import divcheck as dc
-from divcheck.generators import auto
 from divcheck.generators.columnwise import chain, parametric, selection
 from divcheck.generators.columnwise.mixture import OPEN, Design, Given, Mixture, Seen
 from divcheck.generators.columnwise.quantiles import Quantiles
@@ -327,22 +326,36 @@ def test_pooling_gives_each_split_one_vote():
     assert (second.mixtures, second.shares) == (kept.mixtures, [1.0])
 
 
-@np.errstate(all="ignore")
-def test_a_wide_table_draws_a_flag_after_the_column_that_sets_it():
+def chains_of(data, most_steps=1):
+    training = selection.Training(data[:500], np.zeros(500, bool), np.random.default_rng(0), int)
+    with np.errstate(all="ignore"):
+        return selection.select([(training, data[500:])] * 5, Relations.find(data), most_steps)
+
+
+def test_without_time_a_flag_is_drawn_after_the_column_that_sets_it(monkeypatch):
     """With no time to compare two orders, it must not take the riskier one."""
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=600)
-    data = np.column_stack([abs(x) > 1, x])
-    training = selection.Training(data[:500], np.zeros(500, bool), rng, lambda: None)
-    found = selection.select(training, data[500:], Relations.find(data), 1, may_reorder=False)
+    monkeypatch.setattr(selection, "_WORK", 0)
+    x = np.random.default_rng(0).normal(size=600)
+    (found,) = chains_of(np.column_stack([abs(x) > 1, x]))
     assert [link.column for link in found.links] == [1, 0]
 
 
-@pytest.mark.parametrize(("zeros", "splits"), [(0, 5), (0.5, 2)])
-def test_columns_with_spikes_leave_time_for_fewer_splits(zeros, splits, monkeypatch):
-    counts, rng = [], np.random.default_rng(0)
-    monkeypatch.setattr(auto, "_WORK", 10 * 5000)
-    monkeypatch.setattr(auto, "pooled", lambda chains: counts.append(len(chains)) or chains[0])
-    data = rng.normal(size=(80, 2)) * (rng.random((80, 2)) > zeros)
-    dc.fit_generator("auto", data, rng=0, steps=1)
-    assert counts == [splits]
+def test_longer_fits_leave_time_for_fewer_splits(monkeypatch):
+    data = np.random.default_rng(0).normal(size=(600, 2))
+    monkeypatch.setattr(selection, "_WORK", 0.15)
+    assert len(chains_of(data)) == 5
+    assert len(chains_of(data, 200)) < 5
+
+
+def test_a_chain_that_runs_behind_tries_no_mixtures(monkeypatch):
+    x = np.random.default_rng(0).normal(size=600)
+    data = np.c_[x, np.sin(3 * x) + np.random.default_rng(1).normal(0, 0.4, 600)]
+    monkeypatch.setattr(selection, "_WORK", 0)
+
+    def most_parts():
+        laws = chains_of(data)[0].links[1].mixtures
+        return max((len(law.odds) for law in laws if isinstance(law, Students)), default=1)
+
+    assert most_parts() > 1
+    monkeypatch.setattr(selection, "_MOST_WORK", 0)
+    assert most_parts() == 1
