@@ -6,9 +6,8 @@ except near the edge of a spline's support.
 """
 
 import math
-from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
-from itertools import islice, product
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ import numpy as np
 from divcheck import kernels
 from divcheck.core.samples import Array
 from divcheck.kernels import Kernel
+from divcheck.solvers.envelope.sums import NAMES
 
 # A shell is the u that share an exponent and six more bits. The first starts at 0.
 SHIFT = 52 - 6
@@ -25,79 +25,11 @@ _SQUARES[0] = 0
 EDGES = np.sqrt(_SQUARES)
 
 
-def shell_of(u: Array) -> np.ndarray:
-    """The number of each u's shell. Use it with `take(mode="clip")`, for it may be out of range."""
-    return np.asarray((u.view(np.int64) >> SHIFT) - FIRST)
-
-
-def _gaussian(kernel: Kernel, u: Array) -> Iterator[Array]:
-    value = kernel.profile(u)
-    for _ in range(6):
-        yield value
-        value = -value
-
-
-def _power(kernel: Kernel, u: Array, offset: float, power: float) -> Iterator[Array]:
-    """For a multiple of (offset + u)^-power."""
-    value, inverse = kernel.profile(u), -2 / (offset + u)
-    for k in range(6):
-        yield value
-        value = value * inverse
-        value *= power + k
-
-
-def _inverse_log(kernel: Any, u: Array) -> Iterator[Array]:
-    base, inverse = 1 / (kernel.shape + np.log1p(u)), -2 / (1 + u)
-    value = np.sqrt(kernel.shape * base)
-    yield value
-    value = value * base
-    for k in range(1, 6):
-        value = value * inverse
-        yield _times(value, _stirling(k)[1:], base)
-
-
-@cache
-def _stirling(k: int) -> Array:
-    """The polynomial in `base` that k derivatives bring down."""
-    if k == 0:
-        return np.ones(1)
-    last = _stirling(k - 1)
-    return np.asarray(np.append((k - 1) * last, 0) + np.append(0, last * (np.arange(k) + 0.5)))
-
-
-def _times(value: Array, terms: Array, x: Array) -> Array:
-    """value times the polynomial in x, by Horner's rule and with one new array."""
-    if len(terms) == 1:
-        return np.asarray(value * terms[0])
-    total: Array = x * terms[-1]
-    for term in terms[-2:0:-1]:
-        total += term
-        total *= x
-    total += terms[0]
-    total *= value
-    return total
-
-
 @cache
 def _bessel(k: int) -> Array:
     """The b for which (-d / (r dr))^k g = sum_j b_j (-d / dr)^j g / r^(2 k - j), for k >= 1."""
     lowered = [math.comb(2 * k - j - 1, j - 1) if j else 0 for j in range(k + 1)]
     return np.array([n * math.prod(range(1, 2 * (k - j), 2)) for j, n in enumerate(lowered)], float)
-
-
-def _matern(kernel: Kernel, u: Array, square: int) -> Iterator[Array]:
-    """With z = sqrt(square * u), f_1 (for 3) or f_2 (for 5) is a multiple of exp(-z)."""
-    z = np.sqrt(square * u)
-    value, inverse = np.exp(-z), 1 / z
-    if square == 5:
-        yield (1 + z + 5 / 3 * u) * value
-    yield (1 + z) * value * (-5 / 3 if square == 5 else 1)
-    value *= 25 / 3 if square == 5 else -3
-    yield value
-    for k in range(1, 5):
-        value = value * inverse
-        value *= -square
-        yield _times(value, _bessel(k)[:0:-1], inverse)
 
 
 @lru_cache(maxsize=128)
@@ -109,33 +41,19 @@ def _spline_terms(kernel: Any, k: int) -> Array:
     return np.asarray((-1) ** k * size * falling * (_bessel(n) if n else 1))
 
 
-def _spline(kernel: Any, u: Array) -> Iterator[Array]:
-    r, is_smooth = np.sqrt(u), type(kernel) is kernels.Spline2
-    rest = np.maximum(1 - r, 0)
-    value, odds = rest ** (kernel.shape + 2), r / np.where(rest > 0, rest, 1)
-    if is_smooth:
-        yield value * rest * ((kernel.shape + 3) * r + 1)
-    for k in range(is_smooth, 6):
-        yield _times(value, _spline_terms(kernel, k), odds)
-        value = value / u
+def form_of(kernel: Kernel) -> tuple[int, float, float]:
+    from divcheck.solvers.envelope.loops import form_for
+
+    return form_for(NAMES[type(kernel)], float(getattr(kernel, "shape", 1)))
 
 
-_FORMULAS: dict[type, Callable[[Any, Array], Iterator[Array]]] = {
-    kernels.Gaussian: _gaussian,
-    kernels.IMQ: lambda kernel, u: _power(kernel, u, 1, 0.5),
-    kernels.InverseQuadric: lambda kernel, u: _power(kernel, u, 1, 1),
-    kernels.Student: lambda kernel, u: _power(kernel, u, kernel.shape, (kernel.shape + 1) / 2),
-    kernels.InverseLog: _inverse_log,
-    kernels.Matern32: lambda kernel, u: _matern(kernel, u, 3),
-    kernels.Matern52: lambda kernel, u: _matern(kernel, u, 5),
-    kernels.Spline: _spline,
-    kernels.Spline2: _spline,
-}
+def derivatives(kernel: Kernel, u: Array) -> Array:
+    """f_0 to f_5, by row. Some are not finite at u = 0, unless the kernel is smooth."""
+    from divcheck.solvers.envelope.loops import fill_derivatives
 
-
-def derivatives(kernel: Kernel, u: Array, order: int) -> list[Array]:
-    """f_0 to f_order. Some are not finite at u = 0, unless the kernel is smooth."""
-    return list(islice(_FORMULAS[type(kernel)](kernel, u), order + 1))
+    f = np.empty((6, len(u)))
+    fill_derivatives(form_of(kernel), u, len(u), f)
+    return f
 
 
 class Shells(NamedTuple):
@@ -148,9 +66,9 @@ class Shells(NamedTuple):
 def shells_of(kernel: Kernel) -> Shells:
     """At cosine c to the radius, the derivative is f_5 (r c)^5 + 10 f_4 (r c)^3 + 15 f_3 r c."""
     with np.errstate(all="ignore"):
-        values = np.array(derivatives(kernel, _SQUARES, 5))
+        values = derivatives(kernel, _SQUARES)
         ends = np.array([values[:, :-1], values[:, 1:]])
-        is_spline = _FORMULAS[type(kernel)] is _spline
+        is_spline = type(kernel) in (kernels.Spline, kernels.Spline2)
         if is_spline:
             for k in range(2, 6):
                 ends[:, k] = _spline_range(kernel, k)

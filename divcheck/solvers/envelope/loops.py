@@ -1,4 +1,4 @@
-"""Compiled kernel sums, a tile at a time, with no matrix in memory.
+"""Compiled sums of kernels and of their Taylor polynomials, with no matrix in memory.
 
 The exponential and the logarithm are written out because calls to the C library would keep the
 loops from being vectorised. The loops may reorder sums: the rounding allowance in `sums` holds for
@@ -17,7 +17,11 @@ from numba.extending import intrinsic
 from divcheck.core.samples import Array
 from divcheck.solvers.compiling import cached
 
+Form = tuple[int, float, float]  # A family and its two parameters.
+Remainders = tuple[Array, int, int]  # One for each shell, and the shells' SHIFT and FIRST.
 TILE = 128
+_TERMS = 480  # In a tile of Taylor polynomials.
+_EPS = math.ulp(1.0)
 _FAMILIES = {  # Keyed as `kernels.BY_NAME` is.
     "gaussian": (_GAUSSIAN := 0),
     "imq": (_IMQ := 1),
@@ -32,9 +36,9 @@ _FAMILIES = {  # Keyed as `kernels.BY_NAME` is.
 _EXP2 = tuple(math.log(2) ** k / math.factorial(k) for k in range(12, 0, -1))
 _ATANH = tuple(2 / k for k in range(23, 0, -2))
 _FUSED: Any = {"contract"}
-REORDERED: Any = {"contract", "reassoc", "nsz"}
+_REORDERED: Any = {"contract", "reassoc", "nsz"}
 _intrinsic: Callable[..., Callable[[Any], Any]] = intrinsic
-inlined = njit(error_model="numpy", fastmath=_FUSED, forceinline=True)
+_inlined = njit(error_model="numpy", fastmath=_FUSED, forceinline=True)
 
 
 def _reinterpret(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -51,7 +55,7 @@ def _float(typing_context: Any, value: Any) -> Any:
     return types.float64(types.int64), _reinterpret
 
 
-@inlined
+@_inlined
 def _polynomial(terms: tuple[float, ...], x: float) -> float:
     """Horner's rule on four interleaved parts, which the processor can overlap."""
     square = x * x
@@ -64,8 +68,8 @@ def _polynomial(terms: tuple[float, ...], x: float) -> float:
     return (a * x + b) * square + (c * x + d)
 
 
-@inlined
-def decay(z: float) -> Any:
+@_inlined
+def _decay(z: float) -> Any:
     """exp(-z) for z >= 0, to a few units in the last place of 1."""
     power = -1.4426950408889634 * z if z < 200.0 else -288.0
     shifted = power + 6755399441055744.0  # Adding 1.5 * 2^52 leaves the integer in the low bits.
@@ -74,8 +78,8 @@ def decay(z: float) -> Any:
     return _float(_bits(total) + (_bits(shifted) << 52)) if z < 200.0 else 0.0
 
 
-@inlined
-def log1p(u: float) -> Any:
+@_inlined
+def _log1p(u: float) -> Any:
     """ln(1 + u) for u > -1, to a few units in its last place."""
     whole = 1.0 + u
     biased = (_bits(whole) + 0x00095F619980C433) >> 52  # Splits the mantissa at sqrt(2).
@@ -86,11 +90,11 @@ def log1p(u: float) -> Any:
     return exponent * 0.6931471805599453 + ratio * _polynomial(_ATANH, ratio * ratio)
 
 
-@inlined
+@_inlined
 def _profile(family: int, is_plain: bool, s: float, u: float) -> tuple[float, float]:
     """The profile and its slope. A cusp has slope 0. `is_plain` says that s is 1."""
     if family == _GAUSSIAN:
-        value = decay(0.5 * u)
+        value = _decay(0.5 * u)
         return value, -0.5 * value
     if family == _IMQ:
         value = 1.0 / np.sqrt(1.0 + u)
@@ -100,28 +104,28 @@ def _profile(family: int, is_plain: bool, s: float, u: float) -> tuple[float, fl
         return value, -value * value
     if family == _MATERN32:
         z = np.sqrt(3.0 * u)
-        return (1.0 + z) * decay(z), -1.5 * decay(z)
+        return (1.0 + z) * _decay(z), -1.5 * _decay(z)
     if family == _MATERN52:
         z = np.sqrt(5.0 * u)
-        return (1.0 + z + 5.0 / 3.0 * u) * decay(z), -5.0 / 6.0 * (1.0 + z) * decay(z)
+        return (1.0 + z + 5.0 / 3.0 * u) * _decay(z), -5.0 / 6.0 * (1.0 + z) * _decay(z)
     if family == _INVERSE_LOG:
-        value = np.sqrt(s / (s + log1p(u)))
+        value = np.sqrt(s / (s + _log1p(u)))
         return value, -0.5 / s * value * value * value / (1.0 + u)
     if family == _STUDENT:
-        value = decay(0.5 * (s + 1.0) * log1p(u / s))
+        value = _decay(0.5 * (s + 1.0) * _log1p(u / s))
         return value, -0.5 * (s + 1.0) * value / (s + u)
     r = np.sqrt(u)
     if is_plain:
         base = (1.0 - r) * (1.0 - r) if r < 1.0 else 0.0
     else:
-        base = decay(-(s + 1.0) * log1p(-r)) if r < 1.0 else 0.0
+        base = _decay(-(s + 1.0) * _log1p(-r)) if r < 1.0 else 0.0
     if family == _SPLINE:
         return base * (1.0 - r), -0.5 * (s + 2.0) * base / r if r > 0.0 else 0.0
     base *= 1.0 - r
     return base * (1.0 - r) * ((s + 3.0) * r + 1.0), -0.5 * (s + 3.0) * (s + 4.0) * base
 
 
-@inlined
+@_inlined
 def _squared_gap(point: Array, low: Array, high: Array) -> float:
     total = 0.0
     for k in range(len(point)):
@@ -129,7 +133,7 @@ def _squared_gap(point: Array, low: Array, high: Array) -> float:
     return total
 
 
-@inlined
+@_inlined
 def _load(points: Array, start: int, count: int, tile: Array, low: Array, high: Array) -> None:
     """Copy a tile by coordinate, repeating its last point to fill it, and find its box."""
     for k in range(points.shape[1]):
@@ -140,14 +144,14 @@ def _load(points: Array, start: int, count: int, tile: Array, low: Array, high: 
             low[k], high[k] = min(low[k], value), max(high[k], value)
 
 
-@inlined
+@_inlined
 def _add_last(total: float, i: int, out: Array, drift: Array) -> None:
     """Apart from the loop, so that this addition is not reordered into the tile's sum."""
     out[i, 0] += total
     drift[i] += abs(out[i, 0])
 
 
-@inlined
+@_inlined
 def _flush(partial: Array, start: int, count: int, out: Array, drift: Array) -> None:
     for k in range(out.shape[1]):
         for j in range(count):
@@ -258,4 +262,182 @@ def compiled(
 
     # The cache and the linker both know a function by its name.
     add_sums.__qualname__ = f"add_sums_{name.replace('-', '_')}_{gradient:d}{mutual:d}{is_plain:d}"
-    return cached(nogil=True, fastmath=REORDERED)(add_sums)
+    return cached(nogil=True, fastmath=_REORDERED)(add_sums)
+
+
+def form_for(name: str, s: float) -> Form:
+    """The kernel `name` of shape `s`. Student's formula serves for every power of 1 + u / s."""
+    family = _FAMILIES[name]
+    if family in (_IMQ, _INVERSE_QUADRIC, _STUDENT):
+        return _STUDENT, s, 0.5 if family == _IMQ else (s + 1) / 2
+    return family, s, s + 2
+
+
+@_inlined
+def _terms(family: int, s: float, p: float, u: float) -> tuple[float, ...]:
+    """The f_0 to f_5 of `derivatives`."""
+    if family == _GAUSSIAN:
+        v = _decay(0.5 * u)
+        return v, -v, v, -v, v, -v
+    if family == _STUDENT:  # (1 + u / s)^-p
+        v, w = _decay(p * _log1p(u * (1 / s))), -2 / (s + u)
+        first = v * w * p
+        second = first * w * (p + 1)
+        third = second * w * (p + 2)
+        fourth = third * w * (p + 3)
+        return v, first, second, third, fourth, fourth * w * (p + 4)
+    if family == _INVERSE_LOG:
+        b, w = 1 / (s + _log1p(u)), -2 / (1 + u)
+        v = np.sqrt(s * b)
+        first = 0.5 * v * b * w
+        third = first * w * w * (2 + b * (4.5 + 3.75 * b))
+        fourth = first * w * w * w * (6 + b * (16.5 + b * (22.5 + 13.125 * b)))
+        fifth = first * w * w * w * w * (24 + b * (75 + b * (131.25 + b * (131.25 + 59.0625 * b))))
+        return v, first, first * w * (1 + 1.5 * b), third, fourth, fifth
+    r = np.sqrt(u)
+    if family <= _MATERN52:
+        z = (3**0.5 if family == _MATERN32 else 5**0.5) * r
+        v, w = _decay(z), 1 / z
+        # (-d / (z dz))^k exp(-z), for k from 1 to 3.
+        a, b, c = v * w, v * w * w * (1 + w), v * w * w * w * (1 + 3 * w * (1 + w))
+        if family == _MATERN32:
+            return (1 + z) * v, -3 * v, 9 * a, -27 * b, 81 * c, -243 * w * w * (b + 5 * c)
+        k = 25 / 3
+        return (
+            (1 + z + 5 / 3 * u) * v,
+            -k / 5 * (1 + z) * v,
+            k * v,
+            -5 * k * a,
+            25 * k * b,
+            -125 * k * c,
+        )
+    # (1 - r)^p and its derivatives in u / 2. The slope of the smoother spline is a multiple of it.
+    power = (1 - r) * (1 - r) * (1 - r) if p == 3 else _decay(-p * _log1p(-r))
+    v, q, w = power if r < 1 else 0.0, 1 / (1 - r) if r < 1 else 0.0, 1 / r
+    a = v * p * q
+    b = a * (p - 1) * q
+    c = b * (p - 2) * q
+    d = c * (p - 3) * q
+    first, second, third = -a * w, w * w * (b + a * w), -w * w * w * (c + 3 * w * (b + a * w))
+    fourth = w * w * w * w * (d + w * (6 * c + 15 * w * (b + a * w)))
+    if family == _SPLINE:
+        fifth = d * (p - 4) * q + w * (10 * d + w * (45 * c + 105 * w * (b + a * w)))
+        return v, first, second, third, fourth, -w * w * w * w * w * fifth
+    k = -(p + 1) * (p + 2)
+    return v * (1 - r) * ((p + 1) * r + 1), k * v, k * first, k * second, k * third, k * fourth
+
+
+@_inlined
+def _fill(family: int, s: float, p: float, u: Array, count: int, f: Array) -> None:
+    for j in range(count):
+        f[0, j], f[1, j], f[2, j], f[3, j], f[4, j], f[5, j] = _terms(family, s, p, u[j])
+
+
+@cached(fastmath=_FUSED)
+def fill_derivatives(form: Form, u: Array, count: int, f: Array) -> None:
+    """Each formula has a loop of its own, which can be vectorised. `max` rules out the others."""
+    family, s, p = form
+    if family == _GAUSSIAN:
+        _fill(_GAUSSIAN, s, p, u, count, f)
+    elif family == _STUDENT:
+        _fill(_STUDENT, s, p, u, count, f)
+    elif family == _INVERSE_LOG:
+        _fill(_INVERSE_LOG, s, p, u, count, f)
+    elif family == _MATERN32:
+        _fill(_MATERN32, s, p, u, count, f)
+    elif family == _MATERN52:
+        _fill(_MATERN52, s, p, u, count, f)
+    elif p == 3:  # The default shape needs no logarithm.
+        _fill(max(family, _SPLINE), s, 3.0, u, count, f)
+    else:
+        _fill(max(family, _SPLINE), s, p, u, count, f)
+
+
+@cached()
+def _put_lines(
+    form: Form, u: Array, c: Array, poor: Any, reach: float, f: Array, ends: Array, g: Array
+) -> None:
+    """For the terms numbered `poor`, put in `f` the lines of `Boxes._lines`."""
+    count = len(poor)
+    for k in range(count):
+        square = u[poor[k]]
+        r = np.sqrt(square)
+        near = max(r * (1 - 8 * _EPS) - reach, 0.0) ** 2
+        ends[k] = near if c[poor[k]] > 0 else max(square, reach**2 / 4)
+        ends[count + k] = (r * (1 + 8 * _EPS) + reach) ** 2
+    fill_derivatives(form, ends, (2 * count + 7) // 8 * 8, g)
+    for k in range(count):
+        j, chord = poor[k], (g[0, count + k] - g[0, k]) / (ends[count + k] - ends[k])
+        slope = chord if c[j] > 0 else g[1, k] / 2
+        f[0, j], f[1, j] = g[0, k] + slope * (u[j] - ends[k]), 2 * slope
+        f[2, j] = f[3, j] = f[4, j] = 0.0
+
+
+@_inlined
+def _remainder(shells: Remainders, bits: int) -> Any:
+    """That of the shell which holds the squared distance with these bits."""
+    remainders, shift, first = shells
+    return remainders[np.uintp(min(max((bits >> shift) - first, 0), len(remainders) - 1))]
+
+
+@cached(nogil=True, fastmath=_REORDERED)
+def add_moments(
+    form: Form,
+    centres: Array,
+    points: Array,
+    c: Array,
+    stretch: float,
+    reach: float,
+    shells: Remainders,
+    plan: Any,
+    out: Array,
+) -> None:
+    """A row of `out` gains ten moments for each pass, the remainders, and the lines' weight."""
+    d, count = points.shape
+    f, g, ends = np.zeros((6, _TERMS)), np.zeros((6, 2 * _TERMS)), np.zeros(2 * _TERMS)
+    tile, own, u = np.zeros((d, _TERMS)), np.zeros(_TERMS), np.zeros(_TERMS)
+    v, poor, bits = np.ones((d + 1, _TERMS)), np.zeros(_TERMS, np.uintp), u.view(np.int64)
+    for start in range(0, count, _TERMS):
+        size = min(_TERMS, count - start)
+        padded = (size + 31) // 32 * 32
+        for j in range(padded):
+            own[j] = c[start + j] if j < size else 0.0
+            for a in range(d):
+                tile[a, j] = points[a, start + min(j, size - 1)]
+        for i in range(len(centres)):
+            for a in range(d):
+                here = centres[i, a]
+                for j in range(padded):
+                    offset = min(max(here - tile[a, j], -1e140), 1e140)
+                    u[j] = (u[j] if a else 0.0) + offset * offset * stretch
+                    # The cap keeps out inf * 0. So far away, a term is flat to within rounding.
+                    v[a, j] = min(max(offset, -1e70), 1e70)
+            fill_derivatives(form, u, padded, f)
+            error, lined, lines = 0.0, 0.0, 0
+            for j in range(padded):
+                error += _remainder(shells, bits[j]) * abs(own[j])
+            if not error < np.inf:
+                error = 0.0
+                for j in range(size):
+                    remainder = _remainder(shells, bits[j])
+                    if remainder < np.inf:
+                        error += remainder * abs(own[j])
+                    else:
+                        poor[lines], lines, lined = j, lines + 1, lined + abs(own[j])
+                _put_lines(form, u, own, poor[:lines], reach, f, ends, g)
+                f[:, size:padded] = 0.0
+            out[i, -2] += error
+            out[i, -1] += lined
+            for q in range(len(plan)):
+                k, first, second = plan[q, 0], plan[q, 1], plan[q, 2]
+                on_x, on_y, on_z = plan[q, 3], plan[q, 4], plan[q, 5]
+                one = x = y = z = xx = xy = xz = yy = yz = zz = 0.0
+                for j in range(padded):
+                    w = own[j] * f[k, j] * v[first, j] * v[second, j]
+                    vx, vy, vz = v[on_x, j], v[on_y, j], v[on_z, j]
+                    wx, wy, wz = w * vx, w * vy, w * vz
+                    one, x, y, z = one + w, x + wx, y + wy, z + wz
+                    xx, xy, xz = xx + wx * vx, xy + wx * vy, xz + wx * vz
+                    yy, yz, zz = yy + wy * vy, yz + wy * vz, zz + wz * vz
+                for n, total in enumerate((one, x, y, z, xx, xy, xz, yy, yz, zz)):
+                    out[i, 10 * q + n] += total

@@ -13,7 +13,7 @@ from divcheck.kernels import BY_NAME, FAR, Gaussian, Kernel, Spline, Spline2
 from divcheck.solvers.envelope.doubled import Doubled
 
 EPS = float(np.finfo(np.float64).eps)
-_NAMES = {family: name for name, family in BY_NAME.items()}
+NAMES = {family: name for name, family in BY_NAME.items()}
 _AT_ONCE = 2**27  # Coordinates of pairs in one compiled call, during which Ctrl-C must wait.
 _BLOCK = 2**17  # Entries in a block of a kernel matrix. Sums smaller than this are not compiled.
 _SLOPES = 2**12  # The same with gradients, which flows and climbs ask for thousands of times.
@@ -62,7 +62,7 @@ class KernelSums:
         self.kernel, self.d = kernel, d
         self.unit = 2.0 ** (math.frexp(kernel.length)[1] - 1)  # Dividing by it is exact.
         self.stretch = (self.unit / kernel.length) ** 2
-        self.is_built_in = type(kernel) in _NAMES
+        self.is_built_in = type(kernel) in NAMES
         # Where a spline ends. Off the line that is a sphere, which too many boxes straddle.
         self.edge = self.stretch**-0.5 if type(kernel) in (Spline, Spline2) else math.inf
         is_mixture = self.is_built_in and kernel.analytic_above < math.inf
@@ -166,7 +166,7 @@ class KernelSums:
         """
         from divcheck.solvers.envelope.loops import compiled
 
-        name, shape = _NAMES[type(self.kernel)], float(getattr(self.kernel, "shape", 1))
+        name, shape = NAMES[type(self.kernel)], float(getattr(self.kernel, "shape", 1))
         add_sums = compiled(name, out.shape[1] > 1, rows is columns, shape == 1)
         for tasks in _tasks(ranges, rows is columns, rows.shape[1]):
             add_sums(rows, columns, c, shape, self.stretch, reach, out, drift, tasks)

@@ -6,7 +6,7 @@ from divcheck import kernels as k
 from divcheck.solvers.envelope import quartics
 from divcheck.solvers.envelope.boxes import Boxes
 from divcheck.solvers.envelope.ceiling import Field
-from divcheck.solvers.envelope.derivatives import derivatives, shell_of, shells_of
+from divcheck.solvers.envelope.derivatives import EDGES, derivatives, shells_of
 from divcheck.solvers.envelope.moments import expansions
 from divcheck.solvers.envelope.sums import KernelSums
 
@@ -37,10 +37,10 @@ def test_derivatives_and_their_bounds_against_mpmath(kernel):
     squares, profile = np.geomspace(1e-3, 0.98, 15), PROFILES[kernel]
     exact = [list(mp.diffs(lambda t: profile(mp.sqrt(2 * t)), u / 2, 5)) for u in squares]
     exact = np.array(exact, dtype=float).T
-    assert np.allclose(derivatives(kernel, squares, 5), exact, rtol=1e-7, atol=1e-9)
+    assert np.allclose(derivatives(kernel, squares), exact, rtol=1e-7, atol=1e-9)
     w = np.linspace(0, 1, 200)[:, None] * np.sqrt(squares)
     fifth = abs(exact[5] * w**5 + 10 * exact[4] * w**3 + 15 * exact[3] * w).max(axis=0)
-    bound = shells_of(kernel).fifth[shell_of(squares)]
+    bound = shells_of(kernel).fifth[np.searchsorted(EDGES, np.sqrt(squares)) - 1]
     assert (fifth <= bound).all()
     assert np.median(bound / fifth) < 2
 
