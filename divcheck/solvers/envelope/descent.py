@@ -26,6 +26,11 @@ class Goal(NamedTuple):
     max_iter: int | None = None
     proved: bool = True  # If not, mass off the target is placed only as well as the value needs.
 
+    @property
+    def share(self) -> float:
+        """The tolerance as a share of the bracket's upper end. `rtol` is one of its lower end."""
+        return self.rtol / (1 + self.rtol)
+
     def is_met(self, lower: float, upper: float) -> bool:
         if self.threshold is not None and (upper < self.threshold or lower > self.threshold):
             return True

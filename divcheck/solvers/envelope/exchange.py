@@ -20,7 +20,7 @@ from divcheck.solvers.envelope.barrier import Interior
 from divcheck.solvers.envelope.descent import Descent, Goal, Start, start_from
 from divcheck.solvers.envelope.measures import FirstMeasure
 from divcheck.solvers.envelope.problem import EnvelopeProblem, Iterate
-from divcheck.solvers.envelope.survey import Survey, within_range
+from divcheck.solvers.envelope.survey import Survey, tolerable, within_range
 
 _MAX_ROUNDS = 150
 _MAX_TARGET = 20_000  # Points of y beside which atoms are placed. Each step sums all their pairs.
@@ -80,7 +80,7 @@ def _follow(
     for round_ in range(1, _MAX_ROUNDS + 1):
         is_full = round_ == _MAX_ROUNDS or point.problem.gram.size >= capacity
         gap = floor if is_full else max(gap, floor)
-        point = _centred(descent, point, gap, min(0.3 * gap, gap - floor + goal.rtol / 12))
+        point = _centred(descent, point, gap, min(0.3 * gap, gap - floor + goal.share / 12))
         problem, at = point.problem, point.at
         last = is_full or descent.is_spent
         new, excess, ceiling = survey(problem, at, last)
@@ -98,6 +98,8 @@ def _follow(
             point, is_precise = _exchanged(descent.source, point, new, weakest), False
         elif gap > floor:
             gap *= 0.1
+        elif floor > goal.share / 2 and not tolerable(problem, at, goal, -np.inf):
+            gap = floor = floor / 2  # The gap left no room for a proof, so none was tried.
         else:
             break
     return problem, at, ceiling
@@ -108,8 +110,7 @@ def _floor(goal: Goal, problem: EnvelopeProblem) -> float:
     if not goal.proved:
         return 0.04 * goal.rtol  # A flow's velocities need more digits than its value.
     # A cusp can spread the best measure over an area, where only the atoms' margins help.
-    has_cusp = not np.isfinite(problem.gram.sums.kernel.slope(np.zeros(1))).all()
-    return (0.9 if has_cusp else 0.7) * goal.rtol
+    return (0.9 if problem.gram.sums.has_cusp else 0.7) * goal.share
 
 
 def _exchanged(source: FirstMeasure, point: Interior, new: Array, weakest: float) -> Interior:

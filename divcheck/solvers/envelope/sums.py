@@ -73,6 +73,11 @@ class KernelSums:
         if not self.is_built_in:
             self._require_positive_definite()
 
+    @property
+    def has_cusp(self) -> bool:
+        """Whether the kernel has no gradient at its peak. The sums take it to be 0 there."""
+        return not np.isfinite(self.kernel.slope(np.zeros(1))).all()
+
     def reach_of(self, level: float) -> float:
         """A squared distance, in widths, beyond which the profile is under `level`."""
         squares = 2.0 ** (np.arange(64) / 4)

@@ -61,7 +61,7 @@ class Survey:
             for attempt in count():
                 # Where a search finds a peak near the level, there is likely to be one above it.
                 excess = (heights.max() - wall) * (1 if last else 1.7)
-                level = _tolerable(problem, at, goal, limit + excess)
+                level = tolerable(problem, at, goal, limit + excess)
                 if attempt >= (attempts if level else min(attempts, regardless)):
                     break
                 ends, tops = _climbed(critic, self._among(tree), tree, wall, 12)
@@ -79,7 +79,7 @@ class Survey:
         chosen = _distinct(places, heights, tree)
         self._peaks = [places[chosen[:_MAX_STARTS]]]
         # An atom on a peak that the tolerance could pay for would only slow every later step.
-        harmless = (_tolerable(problem, at, goal, limit) or limit) - limit if goal.proved else 0
+        harmless = (tolerable(problem, at, goal, limit) or limit) - limit if goal.proved else 0
         chosen = chosen[heights[chosen] - wall > np.clip(heights.max() - wall, 0, harmless) / 2]
         return places[chosen], heights[chosen] - wall, ceiling
 
@@ -127,7 +127,7 @@ def _climbed(
     return critic.climb(starts, lengths, level, steps)
 
 
-def _tolerable(problem: EnvelopeProblem, at: Iterate, goal: Goal, highest: float) -> float | None:
+def tolerable(problem: EnvelopeProblem, at: Iterate, goal: Goal, highest: float) -> float | None:
     """A generous ceiling, above the highest value found, that would still meet the goal."""
     levels = max(highest, problem.entropy.recession) * (1 + goal.rtol * _EXCESSES)
     if not goal.passes(problem, at, levels[0]):
