@@ -12,12 +12,14 @@ from divcheck.core.bracket import ConvergenceError
 from divcheck.core.samples import Array, Sample, as_points
 from divcheck.divergences import MMDMoreau
 from divcheck.estimation.result import Estimate
+from divcheck.kernels import merged
 from divcheck.solvers.envelope.clusters import joined
 from divcheck.solvers.envelope.descent import Goal, Start
 from divcheck.solvers.envelope.fast import FastSums, evaluate
 from divcheck.solvers.envelope.measures import MAX_PAIRS, FirstMeasure, Target
 from divcheck.solvers.envelope.solve import EnvelopeSolve, solve
 from divcheck.solvers.envelope.sums import KernelSums
+from divcheck.solvers.envelope.survey import within_range
 
 _FLOOR = 1e-20  # Brackets this narrow are accepted: rounding the weights moves the value as much.
 _MAX_POINTS = 4_000_000
@@ -39,6 +41,7 @@ class EnvelopeSolution:
     _sums: KernelSums
     _points: Array
     _coefficients: Array
+    _placed: tuple[Array, Array]  # The atoms before their clusters were joined, and their masses.
     plan = None
 
     @property
@@ -57,7 +60,8 @@ class EnvelopeSolution:
 
     @cached_property
     def gradient(self) -> Array:
-        return self._pull(self.x, self.x.weights)
+        gradient = self._pull(self.x, self.x.weights)
+        return gradient - self._drag() if len(self.atoms) and self._sums.has_cusp else gradient
 
     @cached_property
     def y_gradient(self) -> Array:
@@ -69,6 +73,23 @@ class EnvelopeSolution:
             raise ValueError(f"points must have dimension {self._sums.d}, got {array.shape[1]}.")
         scaled = self._sums.scaled(array, "points")
         return evaluate(self._sums, scaled, self._points, self._coefficients, False) - self.shift
+
+    def _drag(self) -> Array:
+        """The pull on the atoms nearest each point of x. One that is caught on its cusp goes along.
+
+        Any other is at a smooth peak of the critic, where there is no pull.
+        """
+        from scipy.spatial import KDTree
+
+        sums, x, (atoms, masses) = self._sums, self.x, self._placed
+        present = np.flatnonzero(x.weights)
+        points, weights, place = merged(sums.scaled(x.points[present], "x"), x.weights[present])
+        nearest = KDTree(within_range(points)).query(within_range(atoms))[1]
+        slopes = evaluate(sums, atoms, self._points, self._coefficients, True)[:, : sums.d]
+        pulls, drag = np.zeros((len(points), sums.d)), np.zeros_like(x.points)
+        np.add.at(pulls, nearest, masses[:, None] * slopes)
+        drag[present] = (x.weights[present] / weights[place])[:, None] * pulls[place] / sums.unit
+        return drag.reshape(x.shape)
 
     def _pull(self, sample: Sample, masses: Array) -> Array:
         sums, gradient, present = self._sums, np.zeros_like(sample.points), masses != 0
@@ -202,11 +223,14 @@ def _solution(
     sums, count = target.sums, len(target.points)
     points, signed = source.difference(outcome.support, masses)
     c = signed / outcome.lam
+    placed = outcome.support[count:], masses[count:] * mass
     atoms, held = joined(sums, outcome.support[count:], masses[count:], points, c, outcome.lam)
     atoms = atoms[:, : sums.d] * sums.unit
     eta = masses[target.place] * target.share * mass
     spare, shift = outcome.at.spare * mass, float(outcome.at.shift)
-    return EnvelopeSolution(x, y, eta, atoms, held * mass, spare, shift, mass, sums, points, c)
+    return EnvelopeSolution(
+        x, y, eta, atoms, held * mass, spare, shift, mass, sums, points, c, placed
+    )
 
 
 def representer_lam(divergence: MMDMoreau, source: FirstMeasure) -> float:

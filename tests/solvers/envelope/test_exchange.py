@@ -84,6 +84,37 @@ def test_spare_mass_has_a_closed_form(place, a, b, d):
     assert found.solution.spare_mass == pytest.approx(b - a - 0.2, abs=3e-3)
 
 
+@pytest.mark.parametrize("way", [[1], [0.6, -0.8]])
+@pytest.mark.parametrize("tight", [False, True])
+def test_an_atom_on_a_cusp_moves_with_its_point(way, tight):
+    # For two points at distance r the value is 2 - lam / (1 - K(r)), with an atom on x.
+    shares, way, r, lam = np.array([0.25, 0, 0.75]), np.array(way), 0.4, 0.05
+    divergence = dc.MMDMoreau(e.TotalVariation(), k.Spline(1, width=5), lam, tight=tight)
+    x, y = np.tile(5 * r * way, (3, 1)), [0 * way]
+    found = dc.estimate(divergence, x, y, shares, rtol=1e-9, masses=(3, 3))
+    slope = lam * 3 * (1 - r) ** 2 / (1 - (1 - r) ** 3) ** 2 / 5
+    assert found.value == pytest.approx(6 - lam / (1 - (1 - r) ** 3))
+    assert found.gradient == pytest.approx(slope * np.outer(shares, way), rel=1e-3)
+
+
+@pytest.mark.parametrize(("seed", "d"), [(0, 1), (2, 1), (3, 2)])
+def test_the_gradient_at_a_cusp_is_the_slope_of_the_value(seed, d):
+    x, y, way = np.random.default_rng(seed).normal(size=(3, 5, d))
+    divergence = dc.MMDMoreau(e.Burg(), k.Spline(1, width=3), 0.05)
+    ahead, behind = (dc.estimate(divergence, x + t * way, y, rtol=1e-8) for t in (1e-3, -1e-3))
+    slope = (dc.estimate(divergence, x, y).gradient * way).sum()
+    assert slope == pytest.approx((ahead.value - behind.value) / 2e-3, abs=2e-4)
+
+
+@pytest.mark.parametrize("rtol", [0.03, 0.1, 0.5, 0.99])
+@pytest.mark.parametrize("kernel", [k.Spline(1), k.Gaussian(1)], ids=str)
+def test_a_loose_tolerance_is_met_too(kernel, rtol):
+    divergence = dc.MMDMoreau(e.TotalVariation(), kernel, 0.01)
+    found = dc.estimate(divergence, [20, 40], [0], rtol=rtol)
+    # The critic is 1 on x and -1 on y, so each of the three points saves lam / 2.
+    assert found.lower <= 2 - 0.015 <= found.upper <= found.lower * (1 + rtol)
+
+
 def test_no_mass_is_spare_unless_the_kernel_vanishes_at_infinity():
     # A constant adds its multiple of (a - b)^2 / (2 lam), wherever the mass goes.
     raised = k.Custom(lambda u: 1 + np.exp(-u / 2), lambda u: -np.exp(-u / 2) / 2)
