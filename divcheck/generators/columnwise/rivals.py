@@ -75,7 +75,8 @@ class Rivals:
             assert not isinstance(law, Hurdle)
             self._enter(Hurdle(cut=cut, gate=gate, rest=law))
         # A gate cannot follow a spike that comes and goes along its parents.
-        self.try_networks(_network_parents(suspects), ladder)
+        if len(suspects.ranked) <= _MOST_SEEN:
+            self.try_networks(_network_parents(suspects), ladder)
 
     def _try_plain(self, suspects: Suspects, most_mixed: int, ladder: list[Rung]) -> None:
         if not self.is_bounded:
