@@ -18,7 +18,6 @@ _SPACING = 0.8  # Of the first knots, in score.
 _KINK = 1.45  # Kolmogorov's statistic, between two knots, that earns one more.
 _SHARP = 2.0  # From here on the misfit is no noise, and the knot goes where it is greatest.
 _KNOT_COST = 1.5  # In log-likelihood.
-_PLACED = 3  # The parameters that a knot is worth, if it was put where the rows happen to stray.
 _MOST_PROBES = 10_000
 _TABLE_SPACING = 0.05  # In score.
 
@@ -26,7 +25,7 @@ Curve = Callable[[Array], Array]
 
 
 def body(ordered: Array, first: int, last: int) -> tuple[Array, Array, int]:
-    """Increasing values and their scores between two ranks, and how many parameters they took."""
+    """Increasing values and their scores between two ranks, and the number of knots."""
     n = len(ordered)
     spaced = _evenly_spaced(first, last, n, _TABLE_SPACING)
     probes = np.union1d(np.arange(first, last, n // _MOST_PROBES + 1), spaced)
@@ -45,8 +44,7 @@ def body(ordered: Array, first: int, last: int) -> tuple[Array, Array, int]:
     _, knots, curve = max(fits, key=lambda fit: fit[0])
     between = np.linspace(values[knots[:-1]], values[knots[1:]], 9)
     table = np.union1d(between, ordered[spaced])
-    parameters = len(start) + _PLACED * (len(knots) - len(start))
-    return table, np.maximum.accumulate(logit(curve(table))), parameters
+    return table, np.maximum.accumulate(logit(curve(table))), len(knots)
 
 
 def _evenly_spaced(first: int, last: int, n: int, spacing: float) -> NDArray[np.intp]:

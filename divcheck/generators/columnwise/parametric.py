@@ -14,7 +14,8 @@ from divcheck.core.samples import Array
 
 _MOST_LAWS = 6
 _FEWEST_ROWS = 200
-_DEVIANCE = 2.5  # That each spared parameter may cost; by chance alone it costs 1.
+_DEVIANCE = 1.7  # That each spared parameter may cost; by chance alone it costs 1.
+_SPLICED_DEVIANCE = 3  # The same, where a wrong choice cannot spoil the tail.
 _TAIL_DEVIANCE = 8  # That the outer twentieth of a side may cost.
 _DEEP = 11  # The score that a law must reach before a wall cuts it off.
 _SPLICE = 1.5, 4  # The scores between which a spliced law passes over to the free tail.
@@ -73,8 +74,9 @@ def simpler_margin(
             misfits, family.start, method="trf", ftol=1e-3, max_nfev=25, args=(family, edges)
         )
         excess = fit.fun**2 - least
-        cost = excess.sum() + _DEVIANCE * count
-        if cost < min(lowest, _DEVIANCE * parameters):
+        cost = excess.sum() + 2 * count  # Akaike's criterion.
+        price = _SPLICED_DEVIANCE if family.is_spliced else _DEVIANCE
+        if cost < lowest and excess.sum() < price * (parameters - count):
             best, fewest, lowest = None, parameters, cost
             values, scores = _table(family, fit.x, free)
             inside = (values > walls[0]) & (values < walls[1])

@@ -165,11 +165,11 @@ def _smooth_part(
         walls.append(sign * wall)
         sides.append((count, sign * values[::sign], sign * scores[::sign]))
     (left, *low), (right, *high) = sides
-    *middle, parameters = body(ordered, left, n - 1 - right)
+    *middle, knots = body(ordered, left, n - 1 - right)
     values, scores = map(np.concatenate, zip(low, middle, high, strict=True))
     values, first = np.unique(np.clip(values, -1e307, 1e307), return_index=True)
     free, tails = (values, scores[first]), (left > 0, right > 0)
-    return simpler_margin(ordered, free, parameters + 2 * sum(tails), tails, walls) or free
+    return simpler_margin(ordered, free, knots + 2 * sum(tails), tails, walls) or free
 
 
 def _anchored(values: Array, scores: Array, ordered: Array, heaps: Array) -> Array:
